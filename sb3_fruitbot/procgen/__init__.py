@@ -1,0 +1,1 @@
+"""The Procgen games as Gymnasium and Stable-Baselines3 environments."""
