@@ -1,0 +1,1 @@
+"""Callbacks for SB3's on-policy algorithms."""

@@ -1,0 +1,22 @@
+"""Features extractors and value heads. None of them needs a game engine."""
+
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, FlattenExtractor, NatureCNN
+
+from sb3_fruitbot.networks.columns import ColumnCNN
+from sb3_fruitbot.networks.impala import ImpalaCNN
+from sb3_fruitbot.networks.robot_centered import RobotCenteredCNN
+from sb3_fruitbot.validation import resolve_class
+
+EXTRACTORS: dict[str, type[BaseFeaturesExtractor]] = {
+    "impala_cnn": ImpalaCNN,
+    "nature_cnn": NatureCNN,
+    "column_cnn": ColumnCNN,
+    "robot_centered_cnn": RobotCenteredCNN,
+    "flatten": FlattenExtractor,
+}
+#: SB3 puts two 64-unit tanh layers after any extractor but NatureCNN. These need none.
+ENDS_IN_DENSE_LAYER = (ImpalaCNN, NatureCNN, ColumnCNN, RobotCenteredCNN)
+
+
+def resolve_extractor(name_or_class: str | type[BaseFeaturesExtractor]) -> type[BaseFeaturesExtractor]:
+    return resolve_class("features extractor", name_or_class, EXTRACTORS)

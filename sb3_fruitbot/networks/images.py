@@ -1,0 +1,27 @@
+"""What the convolutional extractors share."""
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
+
+
+def image_shape(space: spaces.Space, extractor_name: str, normalized_image: bool = False) -> tuple[int, int, int]:
+    """Return ``(channels, height, width)``, or explain which observations the extractor needs."""
+    if not is_image_space(space, normalized_image=normalized_image):
+        raise ValueError(
+            f"{extractor_name} needs a uint8 image from 0 to 255, of shape (channels, height, width), not {space}. "
+            "For a float image that is already scaled, pass normalized_image=True to the extractor."
+        )
+    assert isinstance(space, spaces.Box)
+    if not is_image_space_channels_first(space):
+        raise ValueError(
+            f"{extractor_name} needs the shape (channels, height, width), not {space.shape}. "
+            "SB3 transposes uint8 images when it is given the env; elsewhere, use VecTransposeImage."
+        )
+    channels, height, width = space.shape
+    return channels, height, width
+
+
+def channels_last(images: th.Tensor) -> th.Tensor:
+    """The same tensor in the memory layout in which convolutions are fastest."""
+    return images.contiguous(memory_format=th.channels_last)

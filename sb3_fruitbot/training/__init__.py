@@ -1,0 +1,1 @@
+"""The PPO update of this package's policies, and its optimiser."""
