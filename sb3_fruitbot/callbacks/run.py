@@ -1,0 +1,144 @@
+"""The callback that keeps a run's books: frames, validation, logs and checkpoints."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.procgen.setup import count_frames
+from sb3_fruitbot.runs.info import RunInfo
+from sb3_fruitbot.runs.logs import ValidationLog
+from sb3_fruitbot.runs.models import BEST_MODEL_FILE, save_model
+from sb3_fruitbot.training.update import NonFiniteLossError
+
+
+@dataclass
+class Interval:
+    """Is due once each time the step count passes a multiple of ``steps``; never, if that is not positive."""
+
+    steps: int
+    last: int = 0
+
+    def is_due(self, now: int) -> bool:
+        due = self.steps > 0 and now // self.steps > self.last // self.steps
+        self.last = now
+        return due
+
+
+class RunCallback(BaseCallback):
+    """
+    After an update it validates, then logs, then saves. In that order, the logs always reach as far as any checkpoint.
+
+    :param validate: Plays the validation levels
+    :param checkpoint_path: Names the checkpoint of a step count
+    """
+
+    def __init__(
+        self,
+        run: RunInfo,
+        folder: Path,
+        validate: Callable[[], Score],
+        validation_log: ValidationLog,
+        checkpoint_path: Callable[[int], Path],
+        log_steps: int,
+        validation_steps: int,
+        checkpoint_steps: int,
+    ) -> None:
+        super().__init__()
+        self.run = run
+        self.folder = folder
+        self.validate = validate
+        self.validation_log = validation_log
+        self.checkpoint_path = checkpoint_path
+        self.logging, self.validation, self.checkpoints = map(Interval, (log_steps, validation_steps, checkpoint_steps))
+        self.validation_seconds = 0.0
+
+    def _on_training_start(self) -> None:
+        self._rollout_start = self.logging.last = self.validation.last = self.checkpoints.last = self.model.num_timesteps
+        self._started = time.perf_counter()
+        self._earlier_seconds, self._earlier_frames = self.run.seconds, self.run.frames
+
+    def _on_rollout_start(self) -> None:
+        self._after_update(final=False)
+
+    def _on_training_end(self) -> None:
+        self._after_update(final=True)
+
+    def _on_step(self) -> bool:
+        self.run.episodes += int(self.locals["dones"].sum())
+        steps = self.model.num_timesteps
+        # A checkpoint that is due on a rollout's last step waits for the update, and so includes it.
+        ends_rollout = steps - self._rollout_start == getattr(self.model, "n_steps", 1) * self.model.n_envs
+        if not ends_rollout and self.checkpoints.is_due(steps):
+            self.save(self.checkpoint_path(steps))
+        return True
+
+    def save(self, path: Path) -> None:
+        """Save the model with all that resuming needs."""
+        if not all(parameter.isfinite().all() for parameter in self.model.policy.parameters()):
+            raise NonFiniteLossError(f"The weights are not finite at step {self.model.num_timesteps:,}")
+        self.count()
+        if (normalizer := self.model.get_vec_normalize_env()) is not None:
+            returns = normalizer.ret_rms
+            self.run.reward_statistics = [float(returns.mean), float(returns.var), float(returns.count)]
+        save_model(self.model, path, self.run)
+
+    def count(self) -> None:
+        self.run.frames = self._earlier_frames + count_frames(self.training_env)
+        self.run.seconds = self._earlier_seconds + time.perf_counter() - self._started
+
+    def _after_update(self, final: bool) -> None:
+        steps = self.model.num_timesteps
+        if steps == self._rollout_start:
+            return
+        self._rollout_start = steps
+        validation_due = self.validation.is_due(steps) or (final and self.validation.steps > 0)
+        is_best = validation_due and self._validate()
+        if self.logging.is_due(steps) or validation_due or final:
+            self._log()
+        if is_best:
+            self.save(self.folder / BEST_MODEL_FILE)
+        if self.checkpoints.is_due(steps):
+            self.save(self.checkpoint_path(steps))
+
+    def _validate(self) -> bool:
+        started = time.perf_counter()
+        score = self.validate()
+        self.validation_seconds += time.perf_counter() - started
+        self.validation_log.add(self.model.num_timesteps, score)
+        self.logger.record("eval/mean_reward", score.mean_return)
+        self.logger.record("eval/mean_ep_length", np.mean([episode.frames for episode in score.episodes]))
+        if self.run.best_score is not None and score.mean_return <= self.run.best_score:
+            return False
+        self.run.best_score = score.mean_return
+        return True
+
+    def _log(self) -> None:
+        model, run, record = self.model, self.run, self.logger.record
+        self.count()
+        seconds = run.seconds - self._earlier_seconds
+        frames_per_second = int((run.frames - self._earlier_frames) / seconds)
+        steps_left = max(0, model._total_timesteps - model.num_timesteps)
+        record("time/game_frames", run.frames)
+        record("time/game_fps", frames_per_second)
+        record("time/run_seconds", round(run.seconds, 1))
+        record("time/percent_done", round(100 - 100 * steps_left / model._total_timesteps, 1), exclude="tensorboard")
+        record(
+            "time/seconds_left",
+            int(seconds * steps_left / (model.num_timesteps - model._num_timesteps_at_start)),
+            exclude="tensorboard",
+        )
+        # The columns that plotting scripts written for OpenAI Baselines read.
+        episodes = model.ep_info_buffer or [{"r": np.nan, "episode_frames": np.nan}]
+        for name, value in {
+            "eprewmean": np.mean([episode["r"] for episode in episodes]),
+            "eplenmean": np.mean([episode["episode_frames"] for episode in episodes]),
+            "fps": frames_per_second,
+            "misc/total_timesteps": run.frames,
+        }.items():
+            record(name, value, exclude=("stdout", "tensorboard"))
+        model.dump_logs()

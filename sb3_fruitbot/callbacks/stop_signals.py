@@ -1,0 +1,45 @@
+"""Turning Ctrl-C and SIGTERM into an exception at a moment when the model can be saved."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+
+
+class StopRequestedError(Exception):
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal.Signals(signal_number).name)
+        self.signal_number = signal_number
+
+
+class StopSignalCallback(BaseCallback):
+    """Raises :class:`StopRequestedError` after the next env step or optimiser step, and so never in the middle of one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._signal_number: int | None = None
+
+    @contextmanager
+    def listening(self, model: BaseAlgorithm) -> Iterator[None]:
+        with ExitStack() as stack:
+            # Python lets only the main thread handle signals.
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    stack.callback(signal.signal, number, signal.signal(number, self._note))
+            stack.enter_context(model.policy.optimizer.register_step_post_hook(lambda *_: self._check()))
+            yield
+
+    def _note(self, signal_number: int, frame: Any) -> None:
+        self._signal_number = signal_number
+
+    def _check(self) -> None:
+        if self._signal_number is not None:
+            raise StopRequestedError(self._signal_number)
+
+    def _on_step(self) -> bool:
+        self._check()
+        return True

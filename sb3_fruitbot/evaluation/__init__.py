@@ -1,0 +1,1 @@
+"""Playing exact levels, and turning episodes into scores, videos and reports."""

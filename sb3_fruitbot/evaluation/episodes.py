@@ -1,0 +1,96 @@
+"""Playing each of a range of levels to its end."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.policies import BasePolicy
+
+from sb3_fruitbot.evaluation.agent import Agent, Opinion
+from sb3_fruitbot.procgen.setup import EnvSetup
+
+_LEVELS_PER_BATCH = 125
+
+
+@dataclass
+class Episode:
+    """
+    :param actions: The game's own action (0-14) on every frame
+    :param rewards: The game's own reward on every frame
+    :param crashed: Whether it ended before the level was completed or the time was up
+    """
+
+    level: int
+    actions: list[int] = field(repr=False)
+    rewards: list[float] = field(repr=False)
+    completed: bool
+    crashed: bool
+
+    @property
+    def score(self) -> float:
+        """The raw return."""
+        return sum(self.rewards)
+
+    @property
+    def frames(self) -> int:
+        return len(self.actions)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "level": self.level,
+            "return": self.score,
+            "frames": self.frames,
+            "completed": self.completed,
+            "actions": self.actions,
+        }
+
+
+def play_levels(
+    policy: BasePolicy,
+    setup: EnvSetup,
+    levels: range,
+    seed: int = 0,
+    deterministic: bool = False,
+    repeats: int = 1,
+    on_decision: Callable[[Opinion, np.ndarray, list[dict[str, Any]]], None] | None = None,
+) -> Iterator[Episode]:
+    """
+    Play every level ``repeats`` times, and yield the episodes as they end. None is cut short or left out.
+
+    An episode's random numbers depend on ``seed`` and its level alone, so a level plays the same in any range.
+
+    :param on_decision: Called after each step with the policy's opinion, its actions and the step's infos
+    """
+    for start in range(0, len(levels), _LEVELS_PER_BATCH):
+        batch = levels[start : start + _LEVELS_PER_BATCH]
+        generators = [np.random.default_rng([seed, level, repeat]) for repeat in range(repeats) for level in batch]
+        with closing(setup.make_sweep(batch, repeats)) as env:
+            agent = Agent(policy, env.num_envs)
+            observations = env.reset()
+            playing = np.arange(env.num_envs)
+            while len(playing) > 0:
+                opinion = agent.consider(observations, playing)
+                actions = np.zeros(env.num_envs, dtype=np.int64)
+                if deterministic:
+                    actions[playing] = opinion.probabilities.argmax(axis=1)
+                else:
+                    actions[playing] = _sample(opinion.probabilities, np.array([generators[i].random() for i in playing]))
+                observations, _, dones, infos = env.step(actions)
+                if on_decision:
+                    on_decision(opinion, actions, infos)
+                yield from (_episode(infos[env_id]) for env_id in playing[dones[playing]])
+                playing = playing[~dones[playing]]
+
+
+def _sample(probabilities: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    if not np.isfinite(probabilities).all():
+        raise ValueError("The policy's action probabilities are not finite")
+    return np.asarray((probabilities.cumsum(axis=1)[:, :-1] <= uniforms[:, None]).sum(axis=1))
+
+
+def _episode(info: dict[str, Any]) -> Episode:
+    completed = info["level_complete"]
+    crashed = not completed and not info["TimeLimit.truncated"]
+    return Episode(info["level_seed"], info["episode_actions"].tolist(), info["episode_rewards"].tolist(), completed, crashed)

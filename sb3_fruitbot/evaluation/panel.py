@@ -1,0 +1,49 @@
+"""The side panel of a recording: what the policy thought at each decision."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import stats
+
+from sb3_fruitbot.evaluation.agent import Opinion
+
+_BACKGROUND, _TEXT, _BAR, _CHOSEN = "#1b1e23", "#e8e8e8", "#6b7685", "#f2a33c"
+_MARGIN = 12
+_FONT_SIZE = 14
+
+
+def draw_panel(opinion: Opinion, action: int, action_names: Sequence[str], size: int) -> Image.Image:
+    """A square picture of the first entry of ``opinion``."""
+    image = Image.new("RGB", (size, size), _BACKGROUND)
+    draw = ImageDraw.Draw(image)
+    draw.text((_MARGIN, 8), "Action probabilities", _TEXT, font_size=_FONT_SIZE)
+    top, critic_top = 32, int(0.64 * size)
+    row = min(26, (critic_top - top - 6) / len(action_names))
+    bar_left = size // 3
+    for index, (name, probability) in enumerate(zip(action_names, opinion.probabilities[0], strict=True)):
+        y, colour = top + index * row, _CHOSEN if index == action else _BAR
+        draw.text((_MARGIN, y), name, _CHOSEN if index == action else _TEXT, font_size=min(_FONT_SIZE, max(row - 2, 4)))
+        draw.rectangle((bar_left, y + 1, bar_left + probability * (size - bar_left - _MARGIN), y + max(row - 4, 1)), colour)
+    if opinion.values is not None:
+        draw.text((_MARGIN, critic_top), f"Value {opinion.values[0]:+.2f} (in training rewards)", _TEXT, font_size=_FONT_SIZE)
+    if opinion.mixtures is not None:
+        _draw_density(draw, *opinion.mixtures[0], box=(_MARGIN, critic_top + 26, size - _MARGIN, size - 26))
+    return image
+
+
+def _draw_density(
+    draw: ImageDraw.ImageDraw, weights: np.ndarray, means: np.ndarray, stds: np.ndarray, box: tuple[int, int, int, int]
+) -> None:
+    left, top, right, bottom = box
+    visible = weights >= min(0.01, weights.max())
+    low, high = np.floor((means - 3 * stds)[visible].min()), np.ceil((means + 3 * stds)[visible].max())
+    density = stats.norm.pdf(np.linspace(low, high, right - left)[:, None], means, stds) @ weights
+    curve = zip(range(left, right), bottom - density / density.max() * (bottom - top), strict=True)
+    draw.polygon([(left, bottom), *curve, (right, bottom)], _CHOSEN)
+    for x, anchor, text in (
+        (left, "la", f"{low:g}"),
+        ((left + right) / 2, "ma", "predicted return"),
+        (right, "ra", f"{high:g}"),
+    ):
+        draw.text((x, bottom + 4), text, _TEXT, font_size=_FONT_SIZE, anchor=anchor)

@@ -1,0 +1,113 @@
+"""The result of an evaluation, as text, JSON and CSV."""
+
+import csv
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from sb3_fruitbot.evaluation.episodes import Episode
+from sb3_fruitbot.evaluation.scores import Score, count_food, format_interval
+from sb3_fruitbot.procgen.levels import describe_levels
+from sb3_fruitbot.runs.files import atomic_path, write_text
+
+FORMAT = 1
+#: A finished run's evaluation, in its folder.
+SCORES_FILE = "scores.json"
+
+_ROWS = {
+    "n_episodes": ("Episodes", "{:,}".format),
+    "mean_return": ("Mean return", "{:.2f}".format),
+    "ci95": ("95% interval", format_interval),
+    "interquartile_mean": ("Interquartile mean", "{:.2f}".format),
+    "normalized_score": ("Normalised score", "{:.3f}".format),
+    "completion_rate": ("Completion rate", "{:.1%}".format),
+    "mean_frames": ("Episode length (frames)", "{:.1f}".format),
+    "fruit": ("Fruit per episode", "{:.2f}".format),
+    "other_food": ("Other food per episode", "{:.2f}".format),
+    "crashes": ("Crashes per episode", "{:.3f}".format),
+}
+
+
+@dataclass
+class Evaluation:
+    """
+    :param scores: One per range of levels. The last is the headline: the test levels, or those that were asked for.
+    :param train_frames: Game frames that the model was trained on
+    :param notes: What a reader must know to interpret the scores, such as overlap with the training levels
+    """
+
+    scores: list[Score]
+    train_frames: int
+    seed: int
+    deterministic: bool
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def mean_return(self) -> float:
+        return self.scores[-1].mean_return
+
+    @property
+    def ci95(self) -> tuple[float, float] | None:
+        return self.scores[-1].ci95
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return self.scores[-1].episodes
+
+    @property
+    def gap(self) -> float | None:
+        """The mean return on training levels minus that on unseen levels, if both were played."""
+        return self.scores[0].mean_return - self.mean_return if len(self.scores) == 2 else None
+
+    def to_dict(self) -> dict[str, Any]:
+        headline = self.scores[-1]
+        return {
+            "format": FORMAT,
+            "game": headline.config.game,
+            "distribution_mode": headline.config.distribution_mode,
+            **headline.statistics(),
+            "train_frames": self.train_frames,
+            "seed": self.seed,
+            "deterministic": self.deterministic,
+            "training": self.scores[0].statistics() if self.scores[0].label == "training" else None,
+            "gap": self.gap,
+            "notes": self.notes,
+            "episodes": [episode.to_dict() for episode in self.episodes],
+        }
+
+    def save_json(self, path: str | Path) -> None:
+        write_text(Path(path), json.dumps(self.to_dict()))
+
+    def save_csv(self, path: str | Path) -> None:
+        """One row for each of :attr:`episodes`."""
+        is_fruitbot = self.scores[-1].config.game == "fruitbot"
+        with atomic_path(Path(path)) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["level", "return", "frames", "completed", "crashed", *["fruit", "other_food"] * is_fruitbot])
+            for episode in self.episodes:
+                food = count_food(episode) if is_fruitbot else ()
+                writer.writerow([episode.level, episode.score, episode.frames, episode.completed, episode.crashed, *food])
+
+    def _table(self) -> Table:
+        table = Table("", box=None)
+        for score in self.scores:
+            table.add_column(f"{score.label} {describe_levels(score.config.levels)}", justify="right")
+        columns = [score.statistics() for score in self.scores]
+        for key, (title, show) in _ROWS.items():
+            if key in columns[0]:
+                table.add_row(title, *("n/a" if column[key] is None else show(column[key]) for column in columns))  # type: ignore[operator]
+        return table
+
+    def print(self) -> None:
+        config = self.scores[-1].config
+        actions = "greedy actions" if self.deterministic else f"sampled actions (seed {self.seed})"
+        print(f"{config.game}, {config.distribution_mode} mode, {actions}, trained on {self.train_frames:,} game frames")
+        Console(width=100).print(self._table())
+        if self.gap is not None:
+            print(f"Gap (training minus unseen): {self.gap:.2f}")
+        for note in self.notes:
+            print(note)

@@ -1,0 +1,62 @@
+"""Replaying episodes into frames, and writing those as MP4, GIF or PNG."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import imageio.v2 as imageio
+import numpy as np
+from PIL import Image, ImageDraw
+
+from sb3_fruitbot.procgen.config import GameConfig
+from sb3_fruitbot.procgen.env import ProcgenEnv
+from sb3_fruitbot.procgen.games import FRAMES_PER_SECOND
+from sb3_fruitbot.runs.files import atomic_path, check_writable
+from sb3_fruitbot.validation import check_choice
+
+#: A GIF is put together in memory.
+MAX_GIF_FRAMES = 10_000
+
+
+def replay(config: GameConfig, level: int, actions: Sequence[int]) -> Iterator[tuple[np.ndarray, float]]:
+    """For each action, the frame on which it was taken and the return until then."""
+    with closing(ProcgenEnv(**replace(config, levels=range(level, level + 1), engine=None).to_kwargs())) as env:
+        frame, score = env.reset()[0], 0.0
+        for action in actions:
+            yield frame, score
+            frame, reward, *_ = env.step(action)
+            score += reward
+
+
+def enlarge(frame: np.ndarray, size: int, caption: str = "") -> Image.Image:
+    image = Image.fromarray(frame).resize((size, size), Image.Resampling.NEAREST)
+    ImageDraw.Draw(image).text((6, 4), caption, fill="white", font_size=size // 20, stroke_width=2, stroke_fill="black")
+    return image
+
+
+def check_video_path(path: Path) -> None:
+    check_choice("video format", path.suffix, (".mp4", ".gif"))
+    check_writable(path)
+
+
+def write_video(path: Path, images: Iterable[Image.Image]) -> None:
+    """Write an MP4 or a GIF, by the suffix of ``path``, at the game's speed."""
+    with atomic_path(path) as partial:
+        if path.suffix.lower() == ".gif":
+            _write_gif(partial, images)
+        else:
+            with imageio.get_writer(partial.resolve(), fps=FRAMES_PER_SECOND, quality=7) as writer:
+                for image in images:
+                    writer.append_data(np.asarray(image))  # type: ignore[attr-defined]
+
+
+def _write_gif(path: Path, images: Iterable[Image.Image]) -> None:
+    frames = []
+    for image in images:
+        frames.append(image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE))
+        if len(frames) > MAX_GIF_FRAMES:
+            raise ValueError(f"A GIF can have {MAX_GIF_FRAMES:,} frames at most: record fewer levels, or an MP4")
+    # GIF times are whole hundredths of a second, so 15 frames a second takes a mix of 60 and 70 ms.
+    durations = 10 * np.diff(np.round(np.arange(len(frames) + 1) * 100 / FRAMES_PER_SECOND))
+    frames[0].save(path, format="GIF", save_all=True, append_images=frames[1:], duration=durations.tolist(), loop=0)

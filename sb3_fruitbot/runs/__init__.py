@@ -1,0 +1,1 @@
+"""What a training run stores, and how it is read back."""

@@ -1,0 +1,43 @@
+"""Writing files so that a crash or a full disk never leaves half of one."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a hidden path beside ``path``. What is written there replaces ``path`` once it is whole and on disk."""
+    # The suffix stays, since some writers choose the format by it.
+    partial = path.with_name(f".{path.stem}.partial{path.suffix}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, and not after the work, if ``path`` cannot become a file."""
+    if path.is_dir():
+        raise ValueError(f"Cannot write {path}: it is a folder")
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror}: {path.parent}") from error
+
+
+def complete_lines(path: Path) -> list[str]:
+    """The lines of a log, without a last one that its writer has not finished."""
+    lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.is_file() else []
+    return [line for line in lines if line.endswith("\n")]

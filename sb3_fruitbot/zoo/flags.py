@@ -1,0 +1,12 @@
+"""The zoo's parsers cannot tell a default from the same value typed out, so this reads the command line itself."""
+
+import itertools
+import sys
+
+
+def typed_values(flag: str) -> list[str]:
+    """The words that follow ``flag`` on the command line."""
+    words = [part for word in sys.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    if flag not in words:
+        return []
+    return list(itertools.takewhile(lambda word: not word.startswith("--"), words[words.index(flag) + 1 :]))

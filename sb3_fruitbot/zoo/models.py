@@ -1,0 +1,31 @@
+"""Turning a zoo entry into a model with its training env."""
+
+from pathlib import Path
+from typing import Any
+
+from rl_zoo3.exp_manager import ExperimentManager
+from rl_zoo3.utils import ALGOS
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecNormalize
+
+from sb3_fruitbot.procgen.setup import EnvSetup
+from sb3_fruitbot.zoo.checks import ZOO_KEYS, resolve_policy
+
+
+def make_model(
+    game: str, algo: str, entry: dict[str, Any], seed: int | None, saved: Path | None = None, **kwargs: Any
+) -> BaseAlgorithm:
+    """
+    :param saved: A model to continue. It keeps its policy, and takes all other settings from the entry.
+    :param kwargs: Further arguments of the algorithm
+    """
+    env = EnvSetup.from_hyperparams(game, entry).make(entry.get("n_envs", 1), seed, training=True)
+    if entry.get("normalize"):
+        env = VecNormalize(env, **{**entry["normalize"], "gamma": entry.get("gamma", 0.99)})
+    settings = {key: value for key, value in entry.items() if key not in (*ZOO_KEYS, "policy", "policy_kwargs")}
+    kwargs.update(ExperimentManager._preprocess_schedules(settings), env=env, seed=seed)
+    if saved is None:
+        policy, policy_kwargs = resolve_policy(entry, algo)
+        return ALGOS[algo](policy=policy, policy_kwargs=policy_kwargs, **kwargs)
+    with saved.open("rb") as file:
+        return ALGOS[algo].load(file, **kwargs)

@@ -1,0 +1,54 @@
+"""What a run takes over from the model that ``-i`` names."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sb3_fruitbot.runs.files import atomic_path
+from sb3_fruitbot.runs.info import RUN_FILE, RunInfo
+from sb3_fruitbot.runs.models import BEST_MODEL_FILE, SavedModel
+
+
+@dataclass
+class Resumption:
+    """
+    :param folder: The run folder that the model lies in, whose logs the new run continues
+    """
+
+    model: SavedModel
+    folder: Path | None
+
+    @classmethod
+    def of(cls, path: Path) -> "Resumption":
+        model = SavedModel.load(path, device="cpu")
+        folders = [folder for folder in path.resolve().parents[:2] if (folder / RUN_FILE).is_file()]
+        # A model may have been copied into the folder of an unrelated run.
+        related = model.run and folders and RunInfo.read(folders[0]).run_id == model.run.run_id
+        return cls(model, folders[0] if related else None)
+
+    def continue_run(self, run: RunInfo) -> RunInfo:
+        """Return ``run`` with the earlier run's counts."""
+        earlier = self.model.run
+        if earlier is None:
+            return replace(run, frames=self.model.steps)
+        if earlier.game != run.game:
+            raise ValueError(f"The model to continue was trained on {earlier.game}, not on {run.game}")
+        other_levels = [[levels.start, levels.stop] for levels in earlier.trained_levels if levels != run.setup.config.levels]
+        return replace(
+            run,
+            run_id=earlier.run_id,
+            earlier_levels=other_levels,
+            frames=earlier.frames,
+            seconds=earlier.seconds,
+            episodes=earlier.episodes if self.folder else 0,
+            reward_statistics=earlier.reward_statistics,
+        )
+
+    def bring_best_model(self, run: RunInfo, new_folder: Path) -> None:
+        """Give ``run`` the earlier best model and its score to beat, unless the game has changed since."""
+        if self.folder and (best := self.folder / BEST_MODEL_FILE).is_file():
+            best_run = SavedModel.load(best, device="cpu").run
+            if best_run and best_run.setup.config == run.setup.config:
+                run.best_score = best_run.best_score
+                with atomic_path(new_folder / BEST_MODEL_FILE) as partial:
+                    shutil.copyfile(best, partial)
