@@ -12,6 +12,7 @@ from typing import Any
 import psutil
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import get_device
 from torch import nn
@@ -78,6 +79,8 @@ def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
     if name.startswith("stock"):
         entry["policy"] = "CnnLstmPolicy" if algo == "ppo_lstm" else "CnnPolicy"
         entry["policy_kwargs"] = {"features_extractor_class": PlainImpalaCNN, "net_arch": []}
+        if algo == "ppo":
+            entry["rollout_buffer_class"] = RolloutBuffer
     model: Any = make_model("fruitbot", algo, entry, seed=0, device=device)
 
     # Loading the game's images and choosing convolution kernels happen once, so they are kept out of the timing.

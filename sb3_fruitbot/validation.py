@@ -1,8 +1,8 @@
 """Argument checks whose messages say what would have been valid."""
 
 import difflib
+import importlib
 import math
-import pkgutil
 from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any, TypeVar
@@ -44,17 +44,21 @@ def resolve_class(what: str, value: str | type[T], by_name: Mapping[str, type[T]
     if isinstance(value, type):
         return value
     if isinstance(value, str) and "." in value:
+        module_name, _, name = value.rpartition(".")
         try:
-            imported: type[T] = pkgutil.resolve_name(value)
-        except (ImportError, AttributeError, ValueError) as error:
+            module = importlib.import_module(module_name)
+        except ImportError as error:
             raise ValueError(f"Cannot import the {what} {value!r}: {error}") from error
+        if not hasattr(module, name):
+            raise ValueError(_unknown(f"name in {module_name}", name, getattr(module, "__all__", dir(module))))
+        imported: type[T] = getattr(module, name)
         return imported
     by_class_name = {cls.__name__: cls for cls in by_name.values()}
     return by_class_name.get(value) or by_name[check_choice(what, value, by_name)]
 
 
 def _unknown(what: str, value: Any, valid: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(str(value).lower(), valid, n=1)
+    nearest = difflib.get_close_matches(str(value), valid, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"Unknown {what} {value!r}.{hint} Valid: {', '.join(valid)}"
 

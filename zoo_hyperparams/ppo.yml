@@ -5,9 +5,10 @@ fruitbot:
     features_extractor_class: robot_centered_cnn
     net_arch: []
     optimizer_class: muon
-    augmentation: [flip]
+    optimizer_kwargs: {matrix_lr_scale: 7, weight_decay: 0.03}
   env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}
   vec_env_wrapper:
+    - sb3_fruitbot.VecMirror
     - sb3_fruitbot.VecTimedActions:
         n_frames: 4
         # [key, frames held]: left, stay, right
@@ -20,6 +21,6 @@ fruitbot:
   n_epochs: 2
   gamma: 0.9
   gae_lambda: 0.5
-  learning_rate: lin_0.001
+  learning_rate: lin_0.003
   ent_coef: 0.03
   vf_coef: 2.0

@@ -72,8 +72,7 @@ class RunCallback(BaseCallback):
         self.run.episodes += int(self.locals["dones"].sum())
         steps = self.model.num_timesteps
         # A checkpoint that is due on a rollout's last step waits for the update, and so includes it.
-        ends_rollout = steps - self._rollout_start == getattr(self.model, "n_steps", 1) * self.model.n_envs
-        if not ends_rollout and self.checkpoints.is_due(steps):
+        if not self._rollout_is_complete() and self.checkpoints.is_due(steps):
             self.save(self.checkpoint_path(steps))
         return True
 
@@ -81,13 +80,21 @@ class RunCallback(BaseCallback):
         """Save the model with all that resuming needs."""
         if not all(parameter.isfinite().all() for parameter in self.model.policy.parameters()):
             raise NonFiniteLossError(f"The weights are not finite at step {self.model.num_timesteps:,}")
-        self.count()
+        self._count()
         if (normalizer := self.model.get_vec_normalize_env()) is not None:
             returns = normalizer.ret_rms
             self.run.reward_statistics = [float(returns.mean), float(returns.var), float(returns.count)]
         save_model(self.model, path, self.run)
 
-    def count(self) -> None:
+    def log_if_behind(self) -> None:
+        """Log an update that was stopped part-way, since a model saved now counts its rollout."""
+        if self._rollout_is_complete() and self.logging.is_due(self.model.num_timesteps):
+            self._log()
+
+    def _rollout_is_complete(self) -> bool:
+        return bool(self.model.num_timesteps - self._rollout_start == getattr(self.model, "n_steps", 1) * self.model.n_envs)
+
+    def _count(self) -> None:
         self.run.frames = self._earlier_frames + count_frames(self.training_env)
         self.run.seconds = self._earlier_seconds + time.perf_counter() - self._started
 
@@ -119,7 +126,7 @@ class RunCallback(BaseCallback):
 
     def _log(self) -> None:
         model, run, record = self.model, self.run, self.logger.record
-        self.count()
+        self._count()
         seconds = run.seconds - self._earlier_seconds
         frames_per_second = int((run.frames - self._earlier_frames) / seconds)
         steps_left = max(0, model._total_timesteps - model.num_timesteps)

@@ -7,10 +7,10 @@ from sb3_fruitbot.networks.images import channels_last, image_shape
 from sb3_fruitbot.validation import check_integer
 
 #: Pixels per column, and per row.
-CELL = 4
+_CELL = 4
 
 
-def standardize(images: th.Tensor) -> th.Tensor:
+def _standardize(images: th.Tensor) -> th.Tensor:
     """Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale."""
     batch, channels, _, width = images.shape
     # With whole rows of pixels innermost, these loops are long enough to be vectorised.
@@ -18,24 +18,6 @@ def standardize(images: th.Tensor) -> th.Tensor:
     mean_colours = rows.mean(dim=1).view(batch, width, channels).mean(dim=1)
     centered = th.add(-8 * mean_colours.repeat(1, width)[:, None], rows, alpha=8)
     return centered.unflatten(2, (width, channels)).permute(0, 3, 1, 2)
-
-
-class ColumnEncoder(nn.Module):
-    """Turns an image into one vector per 4-pixel column, shaped ``(batch, columns, column_dim)``."""
-
-    def __init__(self, in_channels: int, height: int, channels: int, column_dim: int) -> None:
-        super().__init__()
-        self.cnn = nn.Sequential(
-            nn.Conv2d(in_channels, channels, 2, stride=2),
-            nn.MaxPool2d(2),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(channels, channels, 3, padding=1),
-            nn.ReLU(inplace=True),
-        )
-        self.fold = nn.Sequential(nn.Linear(height // CELL * channels, column_dim), nn.LayerNorm(column_dim), nn.ReLU())
-
-    def forward(self, images: th.Tensor) -> th.Tensor:
-        return self.fold(self.cnn(images).permute(0, 3, 2, 1).flatten(2))
 
 
 class ColumnCNN(BaseFeaturesExtractor):
@@ -61,14 +43,22 @@ class ColumnCNN(BaseFeaturesExtractor):
     ) -> None:
         super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
         in_channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
-        if min(height, width) < CELL:
-            raise ValueError(f"ColumnCNN needs an image of at least {CELL}x{CELL} pixels, not {height}x{width}")
-        self.encoder = ColumnEncoder(in_channels, height, channels, column_dim)
+        if min(height, width) < _CELL:
+            raise ValueError(f"ColumnCNN needs an image of at least {_CELL}x{_CELL} pixels, not {height}x{width}")
+        self.cnn = nn.Sequential(
+            nn.Conv2d(in_channels, channels, 2, stride=2),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Conv2d(channels, channels, 3, padding=1),
+            nn.ReLU(),
+        )
+        self.fold = nn.Sequential(nn.Linear(height // _CELL * channels, column_dim), nn.LayerNorm(column_dim), nn.ReLU())
         self.mixers = nn.ModuleList(nn.Conv2d(column_dim, column_dim, (1, 3), padding=(0, d), dilation=d) for d in (1, 2, 4))
         self.output = nn.Sequential(nn.Linear(2 * column_dim, features_dim), nn.LayerNorm(features_dim), nn.ReLU())
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
-        columns = self.encoder(standardize(channels_last(observations))).transpose(1, 2).unsqueeze(2)
+        cells = self.cnn(_standardize(channels_last(observations)))
+        columns = self.fold(cells.permute(0, 3, 2, 1).flatten(2)).transpose(1, 2).unsqueeze(2)
         for mixer in self.mixers:
             columns = columns + mixer(columns).relu()
         return self.output(th.cat([columns.mean(dim=(2, 3)), columns.amax(dim=(2, 3))], dim=1))

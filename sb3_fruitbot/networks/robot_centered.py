@@ -3,69 +3,92 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from sb3_fruitbot.networks.columns import CELL, ColumnEncoder, standardize
-from sb3_fruitbot.networks.images import channels_last, image_shape
+from sb3_fruitbot.networks.images import image_shape
 from sb3_fruitbot.validation import check_integer
 
 _SIDE = 64
-# The camera follows the robot upwards, so its body, of one flat colour, is always in these rows.
+_PATCH = 4
+# The camera follows the robot upwards, so its body, of one flat colour, always crosses these rows.
 _ROBOT_ROWS = slice(58, 63)
-_ROBOT_COLOUR = (164 / 255, 180 / 255, 198 / 255)
+_ROBOT_COLOUR = (164, 180, 198)
 
 
 class RobotCenteredCNN(BaseFeaturesExtractor):
     """
-    The default recipe's network, for FruitBot only. It finds the robot in the frame by its colour and reads the
-    columns around it, so what it learns in one place on the screen holds in all others.
+    The default recipe's network, for FruitBot only. It finds the robot in the frame by its colour and looks through
+    a window centred on it, so what it learns in one place on the screen holds in all others.
 
     :param observation_space: FruitBot's 64x64 RGB frames, channels first; they may be stacked
-    :param channels: Width of the convolutions
-    :param column_dim: Size of each 4-pixel column's vector
-    :param reach: Columns read on either side of the robot
+    :param window: Height and width of the window in pixels, multiples of 4; it starts at the frame's bottom
+    :param patch_dims: Sizes of the layers that each 4x4 patch passes through
+    :param column_dim: Size of the vector that sums up each column of patches
     :param features_dim: Size of the output
     """
 
     cpu_chunk_size = 256
+    #: Cutting the window out of bytes moves a quarter of the memory that floats would.
+    accepts_bytes = True
     robot_colour: th.Tensor
-    readers: th.Tensor
 
     def __init__(
         self,
         observation_space: spaces.Space,
-        channels: int = 16,
+        window: tuple[int, int] = (48, 64),
+        patch_dims: tuple[int, int] = (32, 16),
         column_dim: int = 32,
-        reach: int = 10,
         features_dim: int = 128,
     ) -> None:
         super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
-        in_channels, height, width = image_shape(observation_space, type(self).__name__)
-        if in_channels % 3 or (height, width) != (_SIDE, _SIDE):
+        channels, *size = image_shape(observation_space, type(self).__name__)
+        if channels % 3 or size != [_SIDE, _SIDE]:
             raise ValueError(
                 f"RobotCenteredCNN needs FruitBot's RGB frames, of shape (3, 64, 64), not {observation_space.shape}. "
                 "ColumnCNN and ImpalaCNN take other images."
             )
-        self.encoder = ColumnEncoder(in_channels, height, channels, column_dim)
-        self.surroundings = nn.Linear((2 * reach + 1) * column_dim, features_dim)
-        # Where on the screen the robot is decides whether it touches one present or two.
-        self.position = nn.Embedding(_SIDE, features_dim)
-        nn.init.zeros_(self.position.weight)
+        self.height = check_integer("The window's height", window[0], _PATCH, _SIDE)
+        self.width = check_integer("The window's width", window[1], _PATCH, 2 * _SIDE)
+        if self.height % _PATCH or self.width % _PATCH:
+            raise ValueError(f"The window's sides must be multiples of {_PATCH}, not {window}")
+        self.columns = nn.Sequential(
+            nn.Linear(_PATCH * _PATCH * channels, patch_dims[0]),
+            nn.ReLU(),
+            nn.Linear(*patch_dims),
+            nn.ReLU(),
+            nn.Flatten(2),
+            nn.Linear(self.height // _PATCH * patch_dims[1], column_dim),
+            nn.LayerNorm(column_dim),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(self.width // _PATCH * column_dim, features_dim),
+        )
+        # A bias for each place of the robot, which decides whether it touches one present or two.
+        self.place_bias = nn.Parameter(th.zeros(_SIDE * features_dim))
         self.norm = nn.LayerNorm(features_dim)
         self.residual = nn.Sequential(nn.Linear(features_dim, features_dim), nn.LayerNorm(features_dim), nn.ReLU())
-
-        self.register_buffer("robot_colour", th.tensor(_ROBOT_COLOUR).view(3, 1, 1), persistent=False)
-        # readers[x, i, j]: the share of column j in the i-th reading around a robot at pixel x (linear interpolation).
-        places = ((th.arange(_SIDE) + 0.5) / CELL - 0.5)[:, None, None] + th.arange(-reach, reach + 1)[:, None]
-        self.register_buffer("readers", (1 - (places - th.arange(_SIDE // CELL)).abs()).clamp(min=0), persistent=False)
-
-    def locate_robot(self, images: th.Tensor) -> th.Tensor:
-        """For each frame, weights over the 64 pixel columns that sum to 1 and lie on the robot's body."""
-        distances = (images[:, -3:, _ROBOT_ROWS] - self.robot_colour).abs().sum(dim=1).amin(dim=1)
-        return (-255 * distances).softmax(dim=1)
+        self.register_buffer("robot_colour", th.tensor(_ROBOT_COLOUR, dtype=th.float32), persistent=False)
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
-        images = channels_last(observations)
-        robot = self.locate_robot(images)
-        columns = self.encoder(standardize(images))
-        readings = th.tensordot(robot, self.readers, dims=1) @ columns
-        features = self.norm(self.surroundings(readings.flatten(1)) + robot @ self.position.weight).relu()
+        """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
+        pixels = (observations if observations.dtype == th.uint8 else observations * 255).permute(0, 2, 3, 1)
+        places = self.locate_robot(pixels)
+        # Scaled up because each place's bias is trained on few of the samples.
+        bias = 4 * nn.functional.embedding(places, self.place_bias.view(_SIDE, -1))
+        features = self.norm(self.columns(self._patches(pixels, places)) + bias).relu()
         return features + self.residual(features)
+
+    def locate_robot(self, pixels: th.Tensor) -> th.Tensor:
+        """The pixel column of the robot's middle, in frames shaped ``(batch, height, width, channels)``."""
+        distances = (pixels[:, _ROBOT_ROWS, :, -3:].flatten(2) - self.robot_colour.repeat(_SIDE)).abs_()
+        distances = (distances[..., 0::3] + distances[..., 1::3] + distances[..., 2::3]).amin(dim=1)
+        body = distances <= distances.amin(dim=1, keepdim=True) + 0.5
+        return ((body * th.arange(_SIDE, device=body.device)).sum(dim=1) / body.sum(dim=1) + 0.75).long()
+
+    def _patches(self, pixels: th.Tensor, places: th.Tensor) -> th.Tensor:
+        """The window, black beyond the frame's edges, as ``(batch, columns, rows, values of a patch)``."""
+        batch, channels = len(pixels), pixels.shape[-1]
+        rows = nn.functional.pad(pixels[:, -self.height :].flatten(2), [self.width // 2 * channels] * 2)
+        window = rows.unfold(2, self.width * channels, channels)[th.arange(batch, device=rows.device), :, places]
+        patches = window.view(batch, -1, _PATCH, self.width // _PATCH, _PATCH * channels).permute(0, 3, 1, 2, 4).flatten(3)
+        # Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale.
+        mean_colours = pixels[:, ::8].float().mean(dim=1).mean(dim=1)
+        return patches.float().sub_(mean_colours.repeat(1, _PATCH * _PATCH)[:, None, None]).mul_(1 / 32)

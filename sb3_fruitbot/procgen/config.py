@@ -59,7 +59,7 @@ class GameConfig:
         return {
             "game": self.game,
             "distribution_mode": self.distribution_mode,
-            "num_levels": len(self.levels),
+            "num_levels": 0 if self.levels.stop == ALL_LEVELS.stop else len(self.levels),
             "start_level": self.levels.start,
             "engine": self.engine,
             **self.visual_options,

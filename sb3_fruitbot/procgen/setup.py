@@ -33,6 +33,8 @@ def parse_parts(key: str, entry: Any) -> list[Part]:
         if isinstance(name, str) and "." not in name:
             raise ValueError(f"{key} takes dotted paths, such as sb3_fruitbot.{name}")
         cls: Any = resolve_class(key, name, {})
+        if key == "env_wrapper" and isinstance(cls, type) and issubclass(cls, VecEnv):
+            raise ValueError(f"{cls.__name__} wraps a whole batch, so list it under vec_env_wrapper")
         parameters = inspect.signature(cls).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             check_keys(f"argument of {cls.__name__}", kwargs or {}, parameters)

@@ -1,20 +1,19 @@
 """What this package's feed-forward and recurrent policies add to SB3's."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
+from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch.distributions import MixtureSameFamily
 
 from sb3_fruitbot.augmentations import Augmentation
 from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, resolve_extractor
-from sb3_fruitbot.networks.images import channels_last
 from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead
 from sb3_fruitbot.training.batches import Batch
 from sb3_fruitbot.training.optimizers import resolve_optimizer
@@ -111,26 +110,20 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     def extract_features(  # type: ignore[override]
         self, obs: PyTorchObs, features_extractor: BaseFeaturesExtractor | None = None
     ) -> th.Tensor | tuple[th.Tensor, th.Tensor]:
-        if (
-            isinstance(obs, th.Tensor)
-            and hasattr(self.features_extractor, "cpu_chunk_size")
-            and is_image_space(self.observation_space)
-        ):
-            # Changing the layout is four times cheaper before the bytes become floats.
-            obs = channels_last(obs)
-        if not (self.training and (self.mixed_precision or self.torch_compile)):
-            return super().extract_features(obs, features_extractor)
         if self.share_features_extractor:
-            return self._extract_accelerated(obs, self.features_extractor)
-        return self._extract_accelerated(obs, self.pi_features_extractor), self._extract_accelerated(
-            obs, self.vf_features_extractor
-        )
+            return self._extract(obs, self.features_extractor if features_extractor is None else features_extractor)
+        return self._extract(obs, self.pi_features_extractor), self._extract(obs, self.vf_features_extractor)
 
-    def _extract_accelerated(self, obs: PyTorchObs, extractor: BaseFeaturesExtractor) -> th.Tensor:
+    def _extract(self, obs: PyTorchObs, extractor: BaseFeaturesExtractor) -> th.Tensor:
+        inputs = obs
+        is_bytes = isinstance(obs, th.Tensor) and obs.dtype == th.uint8
+        if not (is_bytes and self.normalize_images and getattr(extractor, "accepts_bytes", False)):
+            inputs = preprocess_obs(obs, self.observation_space, self.normalize_images)
+        if not self.training:
+            return extractor(inputs)
         if self.torch_compile and extractor not in self._compiled:
             self._compiled[extractor] = th.compile(extractor.forward)
-        with th.autocast(self.device.type, th.bfloat16, enabled=self.mixed_precision):
-            inputs = preprocess_obs(obs, self.observation_space, self.normalize_images)
+        with th.autocast(self.device.type, th.bfloat16) if self.mixed_precision else nullcontext():
             return self._compiled.get(extractor, extractor)(inputs).float()
 
     def evaluate_batch(self, batch: Batch) -> PolicyOutput:

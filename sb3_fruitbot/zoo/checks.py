@@ -53,6 +53,10 @@ def check_entry(entry: dict[str, Any], algo: str, game: str, env_kwargs: dict[st
         entry["normalize"] = _check_normalize(entry["normalize"])
     parse_parts("callback", entry.get("callback"))
     setup = EnvSetup.from_hyperparams(game, entry)
+    # Spelt out in full, equal settings compare equal however they were typed.
+    entry["env_kwargs"] = {
+        key: value for key, value in setup.config.to_kwargs().items() if key != "game" and value is not None
+    }
     _, policy_kwargs = resolve_policy(entry, algo)
     if resolve_extractor(policy_kwargs.get("features_extractor_class", "flatten")) is RobotCenteredCNN:
         _check_robot_is_visible(setup)
@@ -70,13 +74,14 @@ def resolve_policy(entry: dict[str, Any], algo: str) -> tuple[type[BasePolicy], 
 
     kwargs = dict(_evaluate("policy_kwargs", entry.get("policy_kwargs") or {}))
     check_keys("policy_kwargs key", kwargs, _constructor_keys(policy))
-    extractor = resolve_extractor(kwargs.get("features_extractor_class", "flatten"))
+    extractor = resolve_extractor(kwargs.get("features_extractor_class", "impala_cnn"))
     optimizer = resolve_optimizer(kwargs.get("optimizer_class", "adam"))
     for prefix, cls in (("features_extractor", extractor), ("optimizer", optimizer)):
-        if f"{prefix}_class" in kwargs:
+        is_named = f"{prefix}_class" in kwargs
+        if is_named or issubclass(policy, ProcgenPolicyBase):
             check_keys(f"{prefix}_kwargs key", kwargs.get(f"{prefix}_kwargs") or {}, _constructor_keys(cls))
-            if not issubclass(policy, ProcgenPolicyBase):
-                kwargs[f"{prefix}_class"] = cls
+        if is_named and not issubclass(policy, ProcgenPolicyBase):
+            kwargs[f"{prefix}_class"] = cls
     if "activation_fn" in kwargs:
         activations = {"relu": th.nn.ReLU, "tanh": th.nn.Tanh}
         kwargs["activation_fn"] = resolve_class("activation_fn", kwargs["activation_fn"], activations)

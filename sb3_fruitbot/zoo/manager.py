@@ -45,6 +45,7 @@ ZOO_DEFAULT_EVAL_FREQ = 25_000
 _ZOO_DEFAULT_EVAL_EPISODES = 5
 #: Evaluating 200 episodes at this interval takes under a tenth of a run's time.
 _FRAMES_PER_VALIDATION = 625_000
+_MIN_EVALUATION_LEVELS = 100
 _LOG_ROWS = 100
 _SB3_DEFAULT_N_STEPS = 2048
 
@@ -127,10 +128,16 @@ class ProcgenExperimentManager(ExperimentManager):
             with stop_signals.listening(model):
                 model.learn(self.n_timesteps, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         except StopRequestedError as stop:
+            self.bookkeeper.log_if_behind()
             self._save_final_model()
             print(f"Stopped by {stop} at step {model.num_timesteps:,}. {self.how_to_resume()}")
             raise SystemExit(128 + stop.signal_number) from None
-        except (NonFiniteLossError, OSError) as error:
+        except (NonFiniteLossError, OSError, ValueError) as error:
+            # torch reports weights that have diverged as a ValueError from its distributions.
+            if isinstance(error, ValueError):
+                if "to satisfy the constraint" not in str(error):
+                    raise
+                error = NonFiniteLossError(f"The policy's output is not finite at step {model.num_timesteps:,}")
             raise SystemExit(f"Training stopped: {error}. The checkpoints in {self.folder} are as they were.") from error
         finally:
             if hasattr(progress_bar, "pbar"):
@@ -145,9 +152,8 @@ class ProcgenExperimentManager(ExperimentManager):
     def save_trained_model(self, model: BaseAlgorithm) -> None:
         self._save_final_model()
         run = self.run
-        print(
-            f"Trained on {run.frames:,} game frames in {run.seconds:,.0f} s, {self.bookkeeper.validation_seconds:,.0f} s of it validation"
-        )
+        validation_seconds = self.bookkeeper.validation_seconds
+        print(f"Trained on {run.frames:,} game frames in {run.seconds:,.0f} s ({validation_seconds:,.0f} s of validation)")
         scorer = replace(self.scorer, progress_bar=sys.stderr.isatty())
         evaluation = Evaluation(scorer.training_and_test(model.policy, self.n_test_levels), run.frames, scorer.seed, False)
         evaluation.save_json(self.folder / SCORES_FILE)
@@ -184,7 +190,9 @@ class ProcgenExperimentManager(ExperimentManager):
 
         if self.n_eval_episodes == _ZOO_DEFAULT_EVAL_EPISODES and not typed_values("--eval-episodes"):
             # A short run gets a short evaluation; from 4M frames on, all test levels are played.
-            self.n_test_levels = min(max(self.n_timesteps * self.frames_per_step // 4000, 100), N_HELD_OUT_LEVELS)
+            self.n_test_levels = min(
+                max(self.n_timesteps * self.frames_per_step // 4000, _MIN_EVALUATION_LEVELS), N_HELD_OUT_LEVELS
+            )
             self.n_eval_episodes = min(self.n_test_levels, 200)
         else:
             self.n_test_levels = self.n_eval_episodes = check_integer(

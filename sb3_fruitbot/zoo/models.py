@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from gymnasium import spaces
 from rl_zoo3.exp_manager import ExperimentManager
 from rl_zoo3.utils import ALGOS
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_fruitbot.procgen.setup import EnvSetup
+from sb3_fruitbot.training.buffers import FrameRolloutBuffer
 from sb3_fruitbot.zoo.checks import ZOO_KEYS, resolve_policy
 
 
@@ -24,6 +26,8 @@ def make_model(
         env = VecNormalize(env, **{**entry["normalize"], "gamma": entry.get("gamma", 0.99)})
     settings = {key: value for key, value in entry.items() if key not in (*ZOO_KEYS, "policy", "policy_kwargs")}
     kwargs.update(ExperimentManager._preprocess_schedules(settings), env=env, seed=seed)
+    if algo == "ppo" and isinstance(env.observation_space, spaces.Box):
+        kwargs.setdefault("rollout_buffer_class", FrameRolloutBuffer)
     if saved is None:
         policy, policy_kwargs = resolve_policy(entry, algo)
         return ALGOS[algo](policy=policy, policy_kwargs=policy_kwargs, **kwargs)

@@ -50,7 +50,7 @@ def read_entry(config: str | None, algo: str, game: str) -> tuple[str, dict[str,
         # The zoo's own files have a default entry for vector observations, which is no use on pixels.
         default = entries.get("default")
         usable_default = default if isinstance(default, dict) and not str(default.get("policy")).startswith("Mlp") else None
-        entry = entries.get(game, usable_default)
+        entry = {str(name).lower(): entry for name, entry in entries.items()}.get(game, usable_default)
         if not isinstance(entry, dict):
             raise ValueError(f"{source} has no entry for {game}. Its entries: {', '.join(map(str, entries))}")
         return source, deepcopy(entry)

@@ -48,7 +48,9 @@ def entry_from_flags(flags: argparse.Namespace) -> dict[str, Any]:
         "drac_coef": flags.drac_coef,
     }
     if extractor == "impala_cnn":
-        policy_kwargs["features_extractor_kwargs"] = {"depths": [flags.imp_h1, flags.imp_h2, flags.imp_h3]}
+        policy_kwargs["features_extractor_kwargs"] = {
+            "depths": [check_integer(f"--imp_h{stage}", getattr(flags, f"imp_h{stage}"), 1, 1024) for stage in (1, 2, 3)]
+        }
     scaled_entropy = {"sb3_fruitbot.ScaledEntropyCallback": {"ent_scalar": check_number("--ent_scalar", flags.ent_scalar)}}
     return {
         **entry,
@@ -145,7 +147,8 @@ def evaluate(flags: argparse.Namespace) -> None:
     n_frames = check_integer("--num_timesteps", flags.num_timesteps, 1)
     batch_size = check_integer("--num_envs", flags.num_envs, 1, MAX_ENVS)
     seed = check_integer("--seed", flags.seed, 0)
-    settings = f"{subject.setup.config.distribution_mode}_start{flags.start_level}_levels{flags.num_levels}_frames{n_frames}_seed{seed}"
+    mode = subject.setup.config.distribution_mode
+    settings = f"{mode}_start{flags.start_level}_levels{flags.num_levels}_frames{n_frames}_seed{seed}"
     json_path, csv_path = (model.with_name(f"{model.stem}_eval_{settings}{suffix}") for suffix in (".json", ".csv"))
     check_writable(json_path)
 
@@ -180,6 +183,6 @@ def _checkpoint_to_resume(folder: Path, run: RunInfo) -> Path | None:
         raise ValueError(f"{folder} holds another run, which differs in {', '.join(differing)}. Choose another --results_loc")
     if checkpoint and SavedModel.load(checkpoint, "cpu").steps_left == 0:
         raise ValueError(
-            f"{folder} already holds this run, trained to the end. To train on, pass it as --model_loc with another --results_loc"
+            f"{folder} already holds this run, finished. To train on, pass it as --model_loc with another --results_loc"
         )
     return checkpoint

@@ -1,0 +1,1 @@
+"""The comparison of runs that ``sb3-fruitbot report`` writes."""

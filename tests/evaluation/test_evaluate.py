@@ -1,0 +1,172 @@
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch as th
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import DQN, PPO
+
+from sb3_fruitbot import VecTimedActions, evaluate, make_procgen_vec_env
+from sb3_fruitbot.evaluation.episodes import Episode, _sample
+from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.procgen import levels
+from sb3_fruitbot.procgen.config import GameConfig
+from sb3_fruitbot.runs.info import RunInfo
+from tests.helpers import TINY_IMPALA, run_cli
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+SMALL_NETWORK = {"features_extractor_class": "column_cnn", "features_extractor_kwargs": {"channels": 2, "column_dim": 4}}
+
+
+def actions(evaluation):
+    return [episode.actions for episode in evaluation.episodes]
+
+
+def test_statistics_on_known_episodes():
+    rewards = [[1, 2, -4, 20], [-3, 0, 11], [-8, 1], [1, 16]]
+    episodes = [Episode(index, [4] * len(row), row, index != 2, index == 2) for index, row in enumerate(rewards)]
+    statistics = Score("unseen", GameConfig.parse(), episodes).statistics()
+    margin = 3.18245 * np.std([19, 8, -7, 17], ddof=1) / 2
+    assert statistics.pop("ci95") == pytest.approx((9.25 - margin, 9.25 + margin), abs=1e-4)
+    expected = {"mean_return": 9.25, "interquartile_mean": 12.5, "normalized_score": 10.75 / 33.9, "completion_rate": 0.75}
+    expected |= {"mean_frames": 2.75, "fruit": 7 / 4, "other_food": 5 / 4, "crashes": 0.25}
+    assert {key: statistics[key] for key in expected} == pytest.approx(expected)
+
+
+def test_sampling_follows_the_probabilities():
+    assert np.bincount(_sample(np.tile([0.25, 0, 0.75], (100, 1)), np.arange(100) / 100)).tolist() == [25, 0, 75]
+
+
+def test_default_is_training_and_test_levels_with_their_gap(tiny_run, monkeypatch, capsys):
+    monkeypatch.setattr(levels, "N_HELD_OUT_LEVELS", 130)
+    shutil.copy(tiny_run / "fruitbot.zip", "alone.zip")
+    run_cli("evaluate", "alone.zip", "--json", "out.json", "--csv", "out.csv")
+    result, table, output = json.loads(Path("out.json").read_text()), pd.read_csv("out.csv"), capsys.readouterr().out
+    assert [episode["level"] for episode in result["episodes"]] == table["level"].tolist() == list(range(200, 330))
+    assert result["mean_return"] == pytest.approx(table["return"].mean())
+    assert result["gap"] == pytest.approx(result["training"]["mean_return"] - result["mean_return"])
+    assert (table["fruit"] - 4 * table["other_food"] == table["return"])[~table["completed"]].all()
+    assert result["train_frames"] == pd.read_csv(tiny_run / "progress.csv")["time/game_frames"].max()
+    assert "training levels 0-199" in output and "unseen levels 200-329" in output and "Gap" in output
+
+
+def test_episodes_replay_in_the_official_game(engine):
+    episodes = evaluate("pretrained", start_level=7, num_levels=4).to_dict()["episodes"]
+    assert any(episode["completed"] for episode in episodes)
+    for episode in episodes:
+        if engine == "procgen":
+            from procgen import ProcgenGym3Env
+
+            game = ProcgenGym3Env(1, "fruitbot", distribution_mode="easy", start_level=episode["level"], num_levels=1)
+            steps = [game.act(np.array([action])) or game.observe()[::2] for action in episode["actions"]]
+        else:
+            game = make_procgen_vec_env(start_level=episode["level"], num_levels=1, engine=engine)
+            game.reset()
+            steps = [game.step(np.array([action]))[1:3] for action in episode["actions"]]
+        rewards, ends = np.array(steps)[:, :, 0].T
+        assert rewards.sum() == episode["return"] and np.flatnonzero(ends).tolist() == [episode["frames"] - 1]
+
+
+def test_shipped_agent_plays_well_and_says_how_it_was_made():
+    from sb3_fruitbot.runs.models import PRETRAINED
+
+    assert PRETRAINED.stat().st_size < 3e6
+    assert evaluate("pretrained", start_level=10**9, num_levels=30).mean_return > 15
+    assert "rl_zoo3 train" in PPO.load(PRETRAINED).fruitbot_run["command"]
+
+
+def test_one_seed_gives_one_result_in_any_range(tiny_run):
+    first = evaluate(tiny_run, start_level=300, num_levels=4, seed=1)
+    assert actions(evaluate(tiny_run, start_level=302, num_levels=2, seed=1)) == actions(first)[2:]
+    assert actions(evaluate(tiny_run, start_level=300, num_levels=4, seed=2)) != actions(first)
+    greedy = [actions(evaluate(tiny_run, num_levels=2, seed=seed, deterministic=True)) for seed in (1, 2)]
+    assert greedy[0] == greedy[1]
+
+
+@pytest.mark.parametrize(
+    ("start_level", "label", "note"),
+    [
+        (198, "requested", "2 of the 3 levels overlap the training"),
+        (10**9 - 2, "requested", "1 of the 3 levels overlap the validation"),
+        (200, "unseen", ""),
+    ],
+)
+def test_overlap_is_stated(tiny_run, start_level, label, note):
+    result = evaluate(tiny_run, start_level=start_level, num_levels=3)
+    assert result.scores[0].label == label and " ".join(result.notes).startswith(note) and bool(result.notes) == bool(note)
+
+
+def test_training_on_all_levels_leaves_none_unseen(capsys):
+    DQN("CnnPolicy", make_procgen_vec_env(), buffer_size=1).save("model")
+    run_cli("evaluate", "model", "--train-levels", 0, 0, "--start-level", 5000, "--num-levels", 2)
+    assert "unseen" not in capsys.readouterr().out
+    assert RunInfo("fruitbot", "ppo", 0, {"env_kwargs": {"num_levels": 0}}).split.test is None
+
+
+def test_another_mode_plays_another_game(tiny_run):
+    easy, hard = (evaluate(tiny_run, num_levels=3, distribution_mode=mode) for mode in (None, "hard"))
+    assert hard.to_dict()["distribution_mode"] == "hard" and actions(hard) != actions(easy)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy", "options"), [(PPO, "CnnPolicy", {}), (RecurrentPPO, "ProcgenCnnLstmPolicy", SMALL_NETWORK)]
+)
+def test_greedy_play_equals_predict(algorithm, policy, options):
+    model = algorithm(policy, make_procgen_vec_env(), n_steps=8, batch_size=8, policy_kwargs=options, seed=0)
+    if algorithm is RecurrentPPO:
+        # Strong recurrent weights make the action depend on the memory.
+        th.nn.init.normal_(model.policy.lstm_actor.weight_hh_l0, std=0.2)
+    model.save("model")
+    result = evaluate("model.zip", start_level=200, num_levels=3, deterministic=True)
+    assert "assume fruitbot easy levels 0-199" in result.notes[0]
+    for episode in result.episodes:
+        env = make_procgen_vec_env(start_level=episode.level, num_levels=1)
+        frames, state = env.reset(), None
+        for expected in episode.actions[:20]:
+            action, state = model.predict(frames, state, deterministic=True)
+            assert action[0] == expected
+            frames = env.step(action)[0]
+
+
+def test_model_from_python_with_wrappers():
+    model = PPO(
+        "ProcgenCnnPolicy", VecTimedActions(make_procgen_vec_env()), n_steps=8, batch_size=8, policy_kwargs=TINY_IMPALA
+    ).learn(8)
+    with pytest.raises(ValueError, match="wrap_env"):
+        evaluate(model)
+    result = evaluate(model, num_levels=2, wrap_env=VecTimedActions)
+    assert result.train_frames == 32 and set(actions(result)[0]) == {1, 4, 7}
+
+
+@pytest.mark.parametrize("command", ["evaluate", "record"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.zip"], "No such file"),
+        (["empty.zip"], "is empty"),
+        (["truncated.zip"], "truncated"),
+        (["foreign.zip"], "not a Stable-Baselines3 model"),
+        (["folder"], "holds no model"),
+        (["cartpole.zip"], "another game or observation shape"),
+        (["good.zip", "--game", "coinrun"], "trained on fruitbot"),
+        (["good.zip", "--num-levels", 0], "num_levels"),
+        (["good.zip", "--seed", -1], "seed"),
+        (["good.zip", "OUTPUT", "nowhere/out.gif"], "Cannot write"),
+    ],
+)
+def test_bad_input_gets_one_line(tiny_run, command, arguments, message):
+    Path("empty.zip").touch()
+    Path("folder").mkdir()
+    shutil.copy(tiny_run / "fruitbot.zip", "good.zip")
+    Path("truncated.zip").write_bytes(Path("good.zip").read_bytes()[:5000])
+    with zipfile.ZipFile("foreign.zip", "w") as archive:
+        archive.writestr("holiday.txt", "")
+    PPO("MlpPolicy", "CartPole-v1").save("cartpole")
+    output_flag = "--json" if command == "evaluate" else "--output"
+    with pytest.raises(SystemExit, match=message) as error:
+        run_cli(command, *(output_flag if argument == "OUTPUT" else argument for argument in arguments))
+    assert "\n" not in error.value.code

@@ -1,0 +1,48 @@
+import sys
+from unittest import mock
+
+import gymnasium as gym
+import numpy as np
+import torch as th
+from gymnasium import spaces
+
+TINY_PARAMS = ("n_envs:4", "n_steps:16", "batch_size:32")
+TINY_RUN = ("--env", "fruitbot", "-n", 256, "--seed", 1, "--eval-episodes", 4, "-params", *TINY_PARAMS)
+TINY_IMPALA = {"features_extractor_kwargs": {"depths": [2, 2, 2], "features_dim": 8}}
+
+
+def run_zoo(*args):
+    """The ``rl_zoo3`` command, in this process."""
+    from rl_zoo3.cli import main
+
+    with mock.patch.object(sys, "argv", ["rl_zoo3", *map(str, args)]):
+        main()
+
+
+def run_cli(*args):
+    """The ``sb3-fruitbot`` command, in this process."""
+    from sb3_fruitbot.cli import main
+
+    with mock.patch.object(sys, "argv", ["sb3-fruitbot", *map(str, args)]):
+        main()
+
+
+def weights(policy):
+    return th.nn.utils.parameters_to_vector(policy.parameters()).detach()
+
+
+class LotteryEnv(gym.Env):
+    """Episodes of one step, whose reward is drawn evenly from ``prizes`` whatever the action."""
+
+    observation_space = spaces.Box(0, 1, (1,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, prizes=(-2.0, 3.0)):
+        self.prizes = prizes
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        return np.ones(1, np.float32), float(self.np_random.choice(self.prizes)), True, False, {}
