@@ -17,7 +17,7 @@ th.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
 
 
-@pytest.fixture(params=["envpool", "procgen"])
+@pytest.fixture(params=["envpool", pytest.param("procgen", marks=pytest.mark.official_engine)])
 def engine(request):
     # CI names the engines that must be there, so that a broken install cannot pass as a skip.
     if importlib.util.find_spec(request.param) is None and request.param not in os.environ.get("REQUIRED_ENGINES", ""):

@@ -28,13 +28,12 @@ def draw_panel(opinion: Opinion, action: int, action_names: Sequence[str], size:
     if opinion.values is not None:
         draw.text((_MARGIN, critic_top), f"Value {opinion.values[0]:+.2f} (in training rewards)", _TEXT, font_size=_FONT_SIZE)
     if opinion.mixtures is not None:
-        _draw_density(draw, *opinion.mixtures[0], box=(_MARGIN, critic_top + 26, size - _MARGIN, size - 26))
+        _draw_density(draw, opinion.mixtures[0], box=(_MARGIN, critic_top + 26, size - _MARGIN, size - 26))
     return image
 
 
-def _draw_density(
-    draw: ImageDraw.ImageDraw, weights: np.ndarray, means: np.ndarray, stds: np.ndarray, box: tuple[int, int, int, int]
-) -> None:
+def _draw_density(draw: ImageDraw.ImageDraw, mixture: np.ndarray, box: tuple[int, int, int, int]) -> None:
+    weights, means, stds = mixture
     left, top, right, bottom = box
     visible = weights >= min(0.01, weights.max())
     low, high = np.floor((means - 3 * stds)[visible].min()), np.ceil((means + 3 * stds)[visible].max())

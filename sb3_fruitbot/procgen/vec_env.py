@@ -43,7 +43,7 @@ class ProcgenVecEnv(VecEnv):
         self.mirrored_actions = config.mirrored_actions
         self.render_mode = render_mode and check_choice("render_mode", render_mode, RENDER_MODES)
         super().__init__(n_envs, spaces.Box(0, 255, FRAME_SHAPE, np.uint8), spaces.Discrete(N_ACTIONS))
-        self.metadata["render_fps"] = FRAMES_PER_SECOND
+        self.metadata["render_fps"] = FRAMES_PER_SECOND  # type: ignore[assignment]
         if seed is not None:
             self.seed(seed)
         self._engine_class = load_engine(config.engine)
@@ -116,7 +116,7 @@ class ProcgenVecEnv(VecEnv):
         ]
         if dones.any():
             ended = np.flatnonzero(dones)
-            for env_id in ended:
+            for env_id in ended.tolist():
                 infos[env_id].update(self.episode_so_far(env_id), terminal_observation=self._frames[env_id].copy())
                 infos[env_id]["TimeLimit.truncated"] = bool(
                     self._episode_frames[env_id] >= self._timeout and not completed[env_id]

@@ -18,8 +18,7 @@ _TITLES = {"train": "Training levels", "validation": "Validation levels"}
 
 
 def has_papers_setting(group: Group) -> bool:
-    info = group.runs[0].info
-    return GameConfig.parse(info.game, **{**info.hyperparams["env_kwargs"], "engine": None}) == GameConfig.parse()
+    return group.runs[0].info.setup.with_config(engine=None).config == GameConfig.parse()
 
 
 def plot_curves(groups: Sequence[Group], x: str, y: str, path: Path) -> None:

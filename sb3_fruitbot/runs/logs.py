@@ -73,7 +73,7 @@ def make_logger(folder: Path, source: Path | None, steps: int, verbose: bool, te
             from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
             restart = Event(session_log=SessionLog(status=SessionLog.START))
-            tensorboard.writer.file_writer.add_event(restart, step=steps + 1)  # type: ignore[union-attr]
+            tensorboard.writer._get_file_writer().add_event(restart, step=steps + 1)
         writers.append(tensorboard)
     return Logger(str(tensorboard_folder or folder), writers)
 

@@ -104,8 +104,11 @@ class ProcgenPolicyBase(ActorCriticPolicy):
 
     @property
     def chunk_size(self) -> int | None:
-        """Samples per pass through the network. A CPU is fastest when the activations fit in its cache."""
-        return getattr(self.features_extractor, "cpu_chunk_size", None) if self.device.type == "cpu" else None
+        """Samples per pass through the network. A CPU is fastest when the activations fit in its caches."""
+        size_for_two_threads = getattr(self.features_extractor, "cpu_chunk_size", None)
+        if size_for_two_threads is None or self.device.type != "cpu":
+            return None
+        return int(size_for_two_threads * max(1, th.get_num_threads() // 2))
 
     def extract_features(  # type: ignore[override]
         self, obs: PyTorchObs, features_extractor: BaseFeaturesExtractor | None = None

@@ -16,7 +16,7 @@ def make_model(prize, ent_coef=0.1):
 def coefficients_used(model, callback, updates):
     used = []
     with model.policy.optimizer.register_step_pre_hook(lambda *_: used.append(model.ent_coef)):
-        model.learn(16 * updates, callback, reset_num_timesteps=False)
+        model.learn(16 * updates, callback, log_interval=None, reset_num_timesteps=False)
     assert model.logger.name_to_value["train/ent_coef"] == used[-1]
     return used[:: model.n_epochs]
 

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from sb3_fruitbot import NatureCNN
 from sb3_fruitbot.runs.models import SavedModel, newest_model
-from sb3_fruitbot.zoo import manager
+from sb3_fruitbot.zoo import manager, study
 from tests.helpers import run_cli, run_zoo, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -90,8 +90,13 @@ def test_scaled_entropy_follows_its_scalar():
     ("cnn_fn", "value_fn", "extractor"),
     [("nature_cnn", "fc", NatureCNN.__name__), ("impala_cnn_lstm", "gmm", "ImpalaCNN"), ("lstm", "lbmdp", "FlattenExtractor")],
 )
-def test_networks(cnn_fn, value_fn, extractor):
-    policy = train("--cnn_fn", cnn_fn, "--value_fn", value_fn, algorithm=RecurrentPPO if "lstm" in cnn_fn else PPO).policy
+def test_networks(cnn_fn, value_fn, extractor, monkeypatch):
+    # An LSTM on a whole frame has 25M weights, which oneDNN would repack on every step.
+    monkeypatch.setattr(th.backends.mkldnn, "enabled", False)
+    monkeypatch.setattr(study, "_STEPS_PER_UPDATE", 8)
+    policy = train(
+        "--num_timesteps", 8, "--cnn_fn", cnn_fn, "--value_fn", value_fn, algorithm=RecurrentPPO if "lstm" in cnn_fn else PPO
+    ).policy
     assert (type(policy.features_extractor).__name__, policy.value_head) == (extractor, value_fn)
 
 

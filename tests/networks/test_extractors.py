@@ -63,11 +63,13 @@ def test_policy_initialisation_is_orthogonal_unless_turned_off():
 
 @pytest.mark.parametrize("mode", ["easy", "hard"])
 def test_robot_is_found_as_it_crosses_the_screen(mode):
-    env, network = make_procgen_vec_env(n_envs=8, distribution_mode=mode, seed=0), RobotCenteredCNN(image_space(3, 64, 64))
-    env.reset()
-    at_left, at_right = (network.locate_robot(th.tensor(env.step(np.full((8, 13), key))[0])) for key in (1, 7))
-    assert (at_right - at_left > 20).all()
-    assert mode == "hard" or ((at_left <= 4).all() and (at_right >= 55).all())
+    network = RobotCenteredCNN(image_space(3, 64, 64))
+    for key, direction in ((1, -1), (7, 1)):
+        env = make_procgen_vec_env(n_envs=8, distribution_mode=mode, seed=0)
+        frames = [env.reset(), *(env.step(np.full(8, key))[0] for _ in range(12))]
+        places = th.stack([network.locate_robot(th.tensor(batch)) for batch in frames])
+        moves = direction * places.diff(dim=0)
+        assert moves.min() >= 0 and moves.max() <= 6 and moves.sum(dim=0).max() > 20
 
 
 def test_robot_centered_network_sees_the_same_wherever_the_scene_is():

@@ -70,7 +70,8 @@ def test_seeds_decide_the_levels_alike_in_both_engines(engine):
     assert streams(1) == streams(1)
     assert not set(np.ravel(streams(1))) & set(np.ravel(streams(2)))
     assert len(set(np.ravel(streams(3_000_000_000)))) == 12
-    assert streams(1)[2] == EXPECTED
+    # As the official engine draws them.
+    assert streams(1)[2] == [1043235251, 1537011235, 670368750, 1430410448]
 
 
 def test_sweep_plays_each_level_in_order_once(engine):

@@ -1,9 +1,11 @@
 import sys
+from pathlib import Path
 
 import pytest
 from stable_baselines3.common.monitor import load_results
 from stable_baselines3.common.policies import BasePolicy
 
+import sb3_fruitbot
 from tests.helpers import run_zoo
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -27,7 +29,9 @@ def test_users_own_custom_envs_still_loads(python, tmp_path, place, explicit_imp
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/custom_envs.py").write_text(USERS_MODULE)
     script = f"""
-import sys; sys.path.{place}"mine")
+import sys
+sys.path.append({str(Path(sb3_fruitbot.__file__).parents[1])!r})  # Where an editable install keeps our custom_envs.
+sys.path.{place}"mine")
 from rl_zoo3.train import ExperimentManager
 import custom_envs, gymnasium
 assert custom_envs.MINE and "Mine-v0" in gymnasium.registry
@@ -44,7 +48,7 @@ from rl_zoo3.train import train
 from stable_baselines3 import PPO
 sys.argv = "train --env CartPole-v1 -n 256 --seed 0 --verbose 0 -f".split() + sys.argv[1:]
 train()
-print("sb3_fruitbot" in sys.modules, hash(tuple(PPO.load(sys.argv[-1] + "/ppo/CartPole-v1_1/CartPole-v1").policy.parameters_to_vector())))
+print("sb3_fruitbot" in sys.modules, hash(tuple(PPO.load(sys.argv[-1] + "/ppo/CartPole-v1_1/CartPole-v1.zip").policy.parameters_to_vector())))
 """  # noqa: E501
     plugin, stock = (python("-c", script, name, name).split()[-2:] for name in ("with", "without"))
     assert (plugin[0], stock[0]) == ("True", "False") and plugin[1] == stock[1]

@@ -34,7 +34,7 @@ def test_the_command_needs_no_other_flag_to_find_the_recipe(python, engine):
 
 def test_logs_hold_raw_scores_and_game_frames(tiny_run):
     episodes, last = load_results(str(tiny_run)), pd.read_csv(tiny_run / "progress.csv").iloc[-1]
-    assert last["rollout/ep_rew_mean"] == last["eprewmean"] == pytest.approx(episodes["r"].mean())
+    assert [last["rollout/ep_rew_mean"], last["eprewmean"]] == pytest.approx([episodes["r"].mean()] * 2)
     assert episodes["r"].max() > -2 and episodes["level_seed"].between(0, 199).all()
     # A step is four frames, but for the last of an episode.
     assert last["time/game_frames"] == 4 * 256 - (4 * episodes["l"] - episodes["episode_frames"]).sum()
@@ -145,8 +145,10 @@ def test_plot_scripts_read_our_runs(tiny_run, monkeypatch):
     logs = tiny_run.parents[1]
     run_zoo("plot_train", "-a", "ppo", "-e", "fruitbot", "-f", logs, "-w", 2)
     assert len(pyplot.gca().lines[0].get_ydata()) == len(load_results(str(tiny_run))) - 1
-    run_zoo("all_plots", "-a", "ppo", "-e", "fruitbot", "-f", logs, "-o", "results", "--no-display")
+    run_zoo("all_plots", "-a", "ppo", "-e", "fruitbot", "-f", logs, "-o", "results", "-l", "ours", "--no-display")
     with np.load(tiny_run / "evaluations.npz") as validations:
-        assert pd.read_pickle("results.pkl")["fruitbot"]["PPO"]["mean"] == pytest.approx(validations["results"].mean(axis=1))
+        assert pd.read_pickle("results.pkl")["fruitbot"]["PPO-ours"]["mean"] == pytest.approx(
+            validations["results"].mean(axis=1)
+        )
     run_zoo("plot_from_file", "-i", "results.pkl", "--skip-timesteps")
     assert pyplot.get_fignums()
