@@ -22,7 +22,7 @@ from sb3_fruitbot.procgen.setup import count_frames
 from sb3_fruitbot.zoo.models import make_model
 from sb3_fruitbot.zoo.presets import read_entry
 
-_DEFAULT_RECIPE_ROLLOUTS = 60
+_DEFAULT_RECIPE_ROLLOUTS = 20
 
 
 class _PlainResidual(nn.Sequential):

@@ -1,12 +1,16 @@
 """Finding, saving and loading models."""
 
+import copy
 import json
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule, get_device
 
@@ -15,6 +19,8 @@ from sb3_fruitbot.runs.info import MODEL_ATTRIBUTE, RunInfo
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained" / "fruitbot.zip"
 BEST_MODEL_FILE = "best_model.zip"
+# These may be pickled functions, which load only under the Python that saved them.
+_ONLY_FOR_TRAINING = ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
 
 
 @dataclass
@@ -39,10 +45,10 @@ class SavedModel:
         read_steps(path)
         try:
             with path.open("rb") as file:
-                data, parameters, _ = load_from_zip_file(file, device=device)
+                data, parameters, _ = load_from_zip_file(file, custom_objects=dict.fromkeys(_ONLY_FOR_TRAINING), device=device)
             assert data is not None
-            spaces = data["observation_space"], data["action_space"]
-            policy = data["policy_class"](*spaces, ConstantSchedule(0.0), **data["policy_kwargs"])
+            arguments = data["observation_space"], data["action_space"], ConstantSchedule(0.0)
+            policy = data["policy_class"](*arguments, **data["policy_kwargs"])
             policy.load_state_dict(parameters["policy"])
         # Unpickling can raise anything.
         except Exception as error:
@@ -50,16 +56,32 @@ class SavedModel:
         return cls._from_attributes(policy.to(get_device(device)), data)
 
     @classmethod
-    def _from_attributes(cls, policy: BasePolicy, attributes: dict) -> "SavedModel":  # type: ignore[type-arg]
+    def _from_attributes(cls, policy: BasePolicy, attributes: dict[str, Any]) -> "SavedModel":
         stored, steps = attributes.get(MODEL_ATTRIBUTE), attributes["num_timesteps"]
         return cls(policy, stored and RunInfo.from_dict(stored), steps, max(0, attributes["_total_timesteps"] - steps))
 
 
 def save_model(model: BaseAlgorithm, path: Path, run: RunInfo) -> None:
     setattr(model, MODEL_ATTRIBUTE, run.to_dict())
+    portable: Any = copy.copy(model)
+    if is_image_space(model.observation_space):
+        portable.observation_space = _Call(spaces.Box, (0, 255, model.observation_space.shape, "uint8"))
+    if isinstance(model.action_space, spaces.Discrete):
+        portable.action_space = _Call(spaces.Discrete, (int(model.action_space.n),))
     with atomic_path(path) as partial, partial.open("wb") as file:
         # The last observations would be most of the file, and a loaded model resets its env anyway.
-        model.save(file, exclude=["_last_obs", "_last_original_obs"])
+        portable.save(file, exclude=["_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states"])
+
+
+@dataclass
+class _Call:
+    """Unpickles as a call of ``function``. A space's own pickle from NumPy 2 does not load on Python 3.10's NumPy 1."""
+
+    function: type
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
 
 
 def read_steps(path: Path) -> int:

@@ -1,7 +1,17 @@
 """The zoo's parsers cannot tell a default from the same value typed out, so this reads the command line itself."""
 
 import itertools
+import shlex
 import sys
+from pathlib import Path
+
+
+def typed_command() -> str:
+    """The command line without the install's paths, which have no place in a model that gets shared."""
+    _, *words = sys.orig_argv
+    if words and Path(words[0]).is_absolute():
+        return shlex.join([Path(words[0]).name, *words[1:]])
+    return shlex.join(["python", *words])
 
 
 def typed_values(flag: str) -> list[str]:

@@ -35,7 +35,7 @@ from sb3_fruitbot.runs.models import BEST_MODEL_FILE, save_model
 from sb3_fruitbot.training.update import NonFiniteLossError
 from sb3_fruitbot.validation import check_integer
 from sb3_fruitbot.zoo.checks import check_entry, check_rollout_fits
-from sb3_fruitbot.zoo.flags import typed_values
+from sb3_fruitbot.zoo.flags import typed_command, typed_values
 from sb3_fruitbot.zoo.models import make_model
 from sb3_fruitbot.zoo.presets import read_entry
 from sb3_fruitbot.zoo.resume import Resumption
@@ -92,7 +92,7 @@ class ProcgenExperimentManager(ExperimentManager):
         if self.trained_agent:
             self.resumption = Resumption.of(Path(self.trained_agent))
         entry, saved = self.read_hyperparameters()
-        self.run = RunInfo(self.game, self.algo, self.seed, entry, shlex.join(sys.orig_argv))
+        self.run = RunInfo(self.game, self.algo, self.seed, entry, typed_command())
         if self.resumption:
             self.run = self.resumption.continue_run(self.run)
         self.n_envs = entry.get("n_envs", 1)
