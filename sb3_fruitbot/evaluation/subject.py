@@ -17,7 +17,7 @@ from sb3_fruitbot.runs.info import RunInfo
 from sb3_fruitbot.runs.models import SavedModel, find_model
 from sb3_fruitbot.validation import check_integer
 
-MAX_LEVELS = 100_000
+MAX_LEVELS = 20_000
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """Replaying episodes into frames, and writing those as MP4, GIF or PNG."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import imageio.v2 as imageio
+import imageio_ffmpeg
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -43,12 +44,19 @@ def check_video_path(path: Path) -> None:
 def write_video(path: Path, images: Iterable[Image.Image]) -> None:
     """Write an MP4 or a GIF, by the suffix of ``path``, at the game's speed."""
     with atomic_path(path) as partial:
-        if path.suffix.lower() == ".gif":
-            _write_gif(partial, images)
-        else:
-            with imageio.get_writer(partial.resolve(), fps=FRAMES_PER_SECOND, quality=7) as writer:
-                for image in images:
-                    writer.append_data(np.asarray(image))  # type: ignore[attr-defined]
+        (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(partial, images)
+
+
+def _write_mp4(path: Path, images: Iterable[Image.Image]) -> None:
+    remaining = iter(images)
+    first = next(remaining)
+    encoder = imageio_ffmpeg.write_frames(
+        str(path.resolve()), first.size, fps=FRAMES_PER_SECOND, quality=7, output_params=["-f", "mp4"]
+    )
+    with closing(encoder):
+        encoder.send(None)
+        for image in itertools.chain([first], remaining):
+            encoder.send(image.tobytes())
 
 
 def _write_gif(path: Path, images: Iterable[Image.Image]) -> None:

@@ -10,8 +10,7 @@ from pathlib import Path
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden path beside ``path``. What is written there replaces ``path`` once it is whole and on disk."""
-    # The suffix stays, since some writers choose the format by it.
-    partial = path.with_name(f".{path.stem}.partial{path.suffix}")
+    partial = path.with_name(f".{path.name}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield partial

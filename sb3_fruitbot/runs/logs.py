@@ -10,6 +10,7 @@ import numpy as np
 from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat, filter_excluded_keys, make_output_format
 from stable_baselines3.common.monitor import ResultsWriter
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor, unwrap_vec_wrapper
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.procgen.vec_env import MONITOR_FILE
@@ -68,12 +69,9 @@ def make_logger(folder: Path, source: Path | None, steps: int, verbose: bool, te
         writers.append(make_output_format("stdout", str(folder)))
     if tensorboard_folder:
         tensorboard = TensorBoardOutputFormat(str(tensorboard_folder))
-        if steps:
-            # This event makes TensorBoard drop what a killed run logged after its last checkpoint.
-            from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-
-            restart = Event(session_log=SessionLog(status=SessionLog.START))
-            tensorboard.writer._get_file_writer().add_event(restart, step=steps + 1)
+        # This event makes TensorBoard drop what a killed run logged after its last checkpoint.
+        restart = Event(session_log=SessionLog(status=SessionLog.START))
+        tensorboard.writer._get_file_writer().add_event(restart, step=steps + 1)
         writers.append(tensorboard)
     return Logger(str(tensorboard_folder or folder), writers)
 
@@ -94,8 +92,8 @@ class ValidationLog:
         self._arrays["timesteps"].append(steps)
         self._arrays["results"].append(score.returns)
         self._arrays["ep_lengths"].append([episode.frames for episode in score.episodes])
-        with atomic_path(self._path) as partial:
-            np.savez(partial, **self._arrays)
+        with atomic_path(self._path) as partial, partial.open("wb") as file:
+            np.savez(file, **self._arrays)
 
 
 def start_episode_log(env: VecEnv, folder: Path, game: str, source: Path | None, episodes: int, seconds: float) -> None:

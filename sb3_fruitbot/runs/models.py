@@ -99,8 +99,8 @@ def read_steps(path: Path) -> int:
 
 def newest_model(folder: Path) -> Path | None:
     """The model in a run folder that has trained longest. The final model wins a tie."""
-    candidates = [*folder.glob("[!.]*.zip"), *folder.glob("checkpoints/[0-9]*"), *folder.glob("[0-9]" * 5)]
-    files = [path for path in sorted(candidates) if path.is_file()]
+    candidates = sorted([*folder.glob("[!.]*"), *folder.glob("checkpoints/[!.]*")], key=lambda path: (len(path.parts), path))
+    files = [path for path in candidates if path.is_file() and (path.suffix == ".zip" or path.name.isdigit())]
     return max(files, key=lambda path: (read_steps(path), path.name != BEST_MODEL_FILE), default=None)
 
 

@@ -47,7 +47,6 @@ _ZOO_DEFAULT_EVAL_EPISODES = 5
 _FRAMES_PER_VALIDATION = 625_000
 _MIN_EVALUATION_LEVELS = 100
 _LOG_ROWS = 100
-_SB3_DEFAULT_N_STEPS = 2048
 
 
 class ProcgenExperimentManager(ExperimentManager):
@@ -82,11 +81,10 @@ class ProcgenExperimentManager(ExperimentManager):
         entry.update(self.custom_hyperparams or {})
         if self.n_timesteps > 0:
             entry["n_timesteps"] = self.n_timesteps
+        if self.resumption:
+            entry = self.resumption.keep_policy(entry)
         entry = check_entry(entry, self.algo, self.game, self.env_kwargs)
-        saved = OrderedDict(sorted(entry.items()))
-        if self.verbose > 0:
-            pprint(dict(saved), sort_dicts=False)
-        return entry, saved
+        return entry, OrderedDict(sorted(entry.items()))
 
     def setup_experiment(self) -> tuple[BaseAlgorithm, dict[str, Any]] | None:
         if self.trained_agent:
@@ -96,12 +94,14 @@ class ProcgenExperimentManager(ExperimentManager):
         if self.resumption:
             self.run = self.resumption.continue_run(self.run)
         self.n_envs = entry.get("n_envs", 1)
+        default_n_steps = getattr(inspect.signature(ALGOS[self.algo]).parameters.get("n_steps"), "default", 1)
+        self.steps_per_rollout = self.n_envs * entry.get("n_steps", default_n_steps)
         self._plan()
         if self.optimize_hyperparameters:
             return None
-        model = self._make_model(entry, self.seed, self.verbose)
-        self.n_timesteps = self._steps_to_train(model)
+        self.n_timesteps = self._steps_to_train()
         self._print_plan()
+        model = self._make_model(entry, self.seed, self.verbose)
         self.create_log_folder()
         if self.resumption:
             self.resumption.bring_best_model(self.run, self.folder)
@@ -162,7 +162,7 @@ class ProcgenExperimentManager(ExperimentManager):
     def objective(self, trial: optuna.Trial) -> float:
         entry = apply_trial(self.run.hyperparams, sample_hyperparams(trial))
         model = self._make_model(entry, seed=None, verbose=0)
-        steps = self._steps_to_train(model)
+        steps = self._steps_to_train()
 
         def validate() -> float:
             return self.scorer.validation(model.policy, self.n_eval_episodes).mean_return
@@ -184,7 +184,7 @@ class ProcgenExperimentManager(ExperimentManager):
         entry = self.run.hyperparams
         with closing(self.run.setup.make(1, None, training=True)) as probe:
             self.frames_per_step = frames_per_step(probe)
-            check_rollout_fits(probe.observation_space, self.n_envs * entry.get("n_steps", _SB3_DEFAULT_N_STEPS))
+            check_rollout_fits(probe.observation_space, self.steps_per_rollout)
         self.n_timesteps = entry["n_timesteps"]
         self.n_evaluations = self.n_evaluations or max(1, self.n_timesteps // 100_000)
 
@@ -209,13 +209,14 @@ class ProcgenExperimentManager(ExperimentManager):
         eval_entry = {**entry, "env_kwargs": {**entry["env_kwargs"], **eval_kwargs}}
         self.scorer = Scorer(EnvSetup.from_hyperparams(self.game, eval_entry), self.run.split)
 
-    def _steps_to_train(self, model: BaseAlgorithm) -> int:
-        steps = self.n_timesteps
-        if self.resumption and not self.steps_were_typed:
-            steps = self.resumption.model.steps_left or steps
+    def steps_wanted(self) -> int:
+        """The budget or, unless one was typed, what an unfinished model had left of its own."""
+        steps_left = self.resumption.model.steps_left if self.resumption and not self.steps_were_typed else 0
+        return steps_left or self.n_timesteps
+
+    def _steps_to_train(self) -> int:
         # PPO collects whole rollouts. Past the budget, a linear learning rate would be negative.
-        rollout = self.n_envs * getattr(model, "n_steps", 1)
-        return int(math.ceil(steps / rollout) * rollout)
+        return int(math.ceil(self.steps_wanted() / self.steps_per_rollout) * self.steps_per_rollout)
 
     def _print_plan(self) -> None:
         config, split = self.run.setup.config, self.run.split
@@ -230,6 +231,8 @@ class ProcgenExperimentManager(ExperimentManager):
                 else "training levels"
             )
             print(f"Validating on {levels}, with sampled actions, every {self.eval_freq:,} steps and at the end")
+        if self.verbose > 0:
+            pprint(self.run.hyperparams, width=120, compact=True)
 
     def _make_model(self, entry: dict[str, Any], seed: int | None, verbose: int) -> BaseAlgorithm:
         saved = Path(self.trained_agent) if self.resumption else None
@@ -247,7 +250,7 @@ class ProcgenExperimentManager(ExperimentManager):
         model.set_logger(make_logger(self.folder, source, steps, self.verbose > 0, self.tensorboard_folder()))
         assert model.env is not None
         start_episode_log(model.env, self.folder, self.game, source, self.run.episodes, self.run.seconds)
-        rollout = self.n_envs * getattr(model, "n_steps", 1)
+        rollout = self.steps_per_rollout
         default_interval = math.ceil((steps + self.n_timesteps) / rollout / _LOG_ROWS)
         return RunCallback(
             self.run,

@@ -3,10 +3,13 @@
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from sb3_fruitbot.runs.files import atomic_path
 from sb3_fruitbot.runs.info import RUN_FILE, RunInfo
 from sb3_fruitbot.runs.models import BEST_MODEL_FILE, SavedModel
+
+_POLICY_KEYS = ("policy", "policy_kwargs")
 
 
 @dataclass
@@ -25,6 +28,15 @@ class Resumption:
         # A model may have been copied into the folder of an unrelated run.
         related = model.run and folders and RunInfo.read(folders[0]).run_id == model.run.run_id
         return cls(model, folders[0] if related else None)
+
+    def keep_policy(self, entry: dict[str, Any]) -> dict[str, Any]:
+        """A loaded model keeps its policy, so the entry that describes the run must too."""
+        if self.model.run is None:
+            return entry
+        kept = {key: value for key, value in self.model.run.hyperparams.items() if key in _POLICY_KEYS}
+        if any(entry.get(key) != kept.get(key) for key in _POLICY_KEYS):
+            print(f"The model keeps the policy that it was made with: {kept}")
+        return {**{key: value for key, value in entry.items() if key not in _POLICY_KEYS}, **kept}
 
     def continue_run(self, run: RunInfo) -> RunInfo:
         """Return ``run`` with the earlier run's counts."""

@@ -14,18 +14,20 @@ from tqdm.auto import tqdm
 
 from sb3_fruitbot.augmentations import parse_augmentations
 from sb3_fruitbot.evaluation.evaluate import evaluate_for_frames
+from sb3_fruitbot.evaluation.results import SCORES_FILE
 from sb3_fruitbot.evaluation.subject import Subject
 from sb3_fruitbot.procgen.config import GameConfig
 from sb3_fruitbot.procgen.vec_env import MAX_ENVS
 from sb3_fruitbot.runs.files import check_writable, write_text
 from sb3_fruitbot.runs.info import RUN_FILE, RunInfo
 from sb3_fruitbot.runs.logs import PROGRESS_FILE
-from sb3_fruitbot.runs.models import SavedModel, find_model, newest_model
+from sb3_fruitbot.runs.models import find_model, newest_model
 from sb3_fruitbot.validation import check_integer, check_number
 from sb3_fruitbot.zoo.checks import check_entry
 from sb3_fruitbot.zoo.flags import typed_values
 from sb3_fruitbot.zoo.manager import ZOO_DEFAULT_EVAL_FREQ, ProcgenExperimentManager
 from sb3_fruitbot.zoo.presets import read_entry
+from sb3_fruitbot.zoo.resume import Resumption
 
 HYPERPARAMS_FILE = "hyperparams.yml"
 _STEPS_PER_UPDATE = 256
@@ -77,13 +79,17 @@ def entry_from_flags(flags: argparse.Namespace) -> dict[str, Any]:
 class _StudyManager(ProcgenExperimentManager):
     """Lays the run out in ``--results_loc``, as the study's trainer did."""
 
-    def place(self, entry: dict[str, Any], folder: Path) -> None:
+    def place(self, entry: dict[str, Any], folder: Path, same_run: bool) -> None:
         self.entry = entry
+        self.same_run = same_run
         self.save_path = str(folder)
         self.params_path = str(folder / self.env_name)
 
     def base_entry(self) -> tuple[str, dict[str, Any]]:
         return "the command's flags", self.entry
+
+    def steps_wanted(self) -> int:
+        return self.resumption.model.steps_left if self.resumption and self.same_run else self.n_timesteps
 
     def checkpoint_path(self, steps: int) -> Path:
         return self.folder / "checkpoints" / f"{steps // (self.n_envs * _STEPS_PER_UPDATE):05}"
@@ -99,9 +105,11 @@ def train(flags: argparse.Namespace) -> None:
     game, folder = GameConfig.parse(flags.env_name).game, flags.results_loc
     algo = "ppo_lstm" if flags.cnn_fn.endswith("lstm") else "ppo"
     entry = check_entry(entry_from_flags(flags), algo, game, {})
+    start_from = flags.model_loc and find_model(flags.model_loc)
+    if start_from and (earlier := Resumption.of(start_from)).model.run:
+        algo, entry = earlier.model.run.algo, earlier.keep_policy(entry)
     run = RunInfo(game, algo, check_integer("--seed", flags.seed, 0, 2**32 - 1), entry)
     steps_per_checkpoint = check_integer("--save_frequency", flags.save_frequency, 0) * flags.num_envs * _STEPS_PER_UPDATE
-    start_from = flags.model_loc and find_model(flags.model_loc)
 
     with _exclusive_use(folder):
         if (checkpoint := _checkpoint_to_resume(folder, run)) is not None:
@@ -123,9 +131,7 @@ def train(flags: argparse.Namespace) -> None:
             device=flags.device,
             show_progress=True,
         )
-        manager.place(entry, folder)
-        # A new run from --model_loc trains for the whole budget, whatever that model had left of its own.
-        manager.steps_were_typed = checkpoint is None
+        manager.place(entry, folder, same_run=checkpoint is not None)
         prepared = manager.setup_experiment()
         assert prepared is not None
         command = f"rl_zoo3 train --algo {algo} --env {game} -conf {HYPERPARAMS_FILE} --seed {run.seed}"
@@ -181,7 +187,7 @@ def _checkpoint_to_resume(folder: Path, run: RunInfo) -> Path | None:
     ours, theirs = ({"env_name": info.game, "seed": info.seed, **info.hyperparams} for info in (run, held))
     if differing := [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]:
         raise ValueError(f"{folder} holds another run, which differs in {', '.join(differing)}. Choose another --results_loc")
-    if checkpoint and SavedModel.load(checkpoint, "cpu").steps_left == 0:
+    if (folder / SCORES_FILE).exists():
         raise ValueError(
             f"{folder} already holds this run, finished. To train on, pass it as --model_loc with another --results_loc"
         )

@@ -60,6 +60,14 @@ def test_the_studys_pair_of_commands_survives_a_kill(in_tmp_path):
     assert sorted(levels.index) == [200, 201, 202, 203, 204] and levels.nunique() == 1
     assert sum(episode["frames"] for episode in results["episodes"]) >= 700
     assert results["train_frames"] == 1024 and checkpoint.read_bytes() == before
+    assert newest_model(folder).name == "fruitbot.zip"
+
+
+def test_a_run_killed_after_its_last_update_is_only_completed():
+    expected = weights(train().policy)
+    for name in ("fruitbot.zip", "scores.json"):
+        Path("run", name).unlink()
+    assert th.equal(weights(train().policy), expected) and Path("run/scores.json").exists()
 
 
 def test_each_setting_reaches_the_model():
@@ -108,7 +116,8 @@ def test_the_written_yaml_reproduces_the_run():
 
 def test_model_loc_is_trained_on_or_evaluated():
     first = train()
-    second = train("--model_loc", "run", "--lr", 0, folder="more")
+    second = train("--model_loc", "run", "--lr", 0, "--cnn_fn", "lstm", folder="more")
+    assert second.fruitbot_run["hyperparams"]["policy_kwargs"] == first.policy_kwargs
     assert second.num_timesteps == 512 and th.equal(weights(second.policy), weights(first.policy))
     run_cli("train", "--eval", "true", "--model_loc", "run", "--results_loc", "more", "--num_timesteps", 1, "--num_envs", 1)
     assert [path.parent.name for path in Path().glob("*/*_eval_*.csv")] == ["run"]
