@@ -27,6 +27,7 @@ class Augmentation:
     def __init__(self, names: str | Sequence[str], observation_space: spaces.Space, gray_p: float = 0.8) -> None:
         self.names = parse_augmentations(names)
         self.gray_p = check_number("gray_p", gray_p, 0, 1)
+        self.n_colours = 1
         if self.names:
             channels, height, width = image_shape(observation_space, "Augmentation")
             self.n_colours = 3 if channels % 3 == 0 else 1

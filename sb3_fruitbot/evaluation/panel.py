@@ -22,9 +22,10 @@ def draw_panel(opinion: Opinion, action: int, action_names: Sequence[str], size:
     row = min(26, (critic_top - top - 6) / len(action_names))
     bar_left = size // 3
     for index, (name, probability) in enumerate(zip(action_names, opinion.probabilities[0], strict=True)):
-        y, colour = top + index * row, _CHOSEN if index == action else _BAR
-        draw.text((_MARGIN, y), name, _CHOSEN if index == action else _TEXT, font_size=min(_FONT_SIZE, max(row - 2, 4)))
-        draw.rectangle((bar_left, y + 1, bar_left + probability * (size - bar_left - _MARGIN), y + max(row - 4, 1)), colour)
+        y, chosen = top + (index + 0.5) * row, index == action
+        draw.text((_MARGIN, y), name, _CHOSEN if chosen else _TEXT, font_size=min(_FONT_SIZE, max(row - 2, 4)), anchor="lm")
+        bar_right = bar_left + probability * (size - bar_left - _MARGIN)
+        draw.rectangle((bar_left, y - 0.35 * row, bar_right, y + 0.35 * row), _CHOSEN if chosen else _BAR)
     if opinion.values is not None:
         draw.text((_MARGIN, critic_top), f"Value {opinion.values[0]:+.2f} (in training rewards)", _TEXT, font_size=_FONT_SIZE)
     if opinion.mixtures is not None:

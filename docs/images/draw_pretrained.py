@@ -1,0 +1,11 @@
+"""Redraws pretrained.gif: the shipped agent on the first test level, smaller than `record` writes it."""
+
+from pathlib import Path
+
+from sb3_fruitbot import evaluate
+from sb3_fruitbot.evaluation.video import enlarge, replay, write_video
+
+(score,) = evaluate("pretrained", num_levels=1).scores
+(episode,) = score.episodes
+frames = replay(score.config, episode.level, episode.actions)
+write_video(Path(__file__).parent / "pretrained.gif", (enlarge(frame, 128) for frame, _ in frames))
