@@ -1,12 +1,11 @@
 """Replaying episodes into frames, and writing those as MP4, GIF or PNG."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import imageio_ffmpeg
+import av
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -48,15 +47,13 @@ def write_video(path: Path, images: Iterable[Image.Image]) -> None:
 
 
 def _write_mp4(path: Path, images: Iterable[Image.Image]) -> None:
-    remaining = iter(images)
-    first = next(remaining)
-    encoder = imageio_ffmpeg.write_frames(
-        str(path.resolve()), first.size, fps=FRAMES_PER_SECOND, quality=7, output_params=["-f", "mp4"]
-    )
-    with closing(encoder):
-        encoder.send(None)
-        for image in itertools.chain([first], remaining):
-            encoder.send(image.tobytes())
+    with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", FRAMES_PER_SECOND)
+        for index, image in enumerate(images):
+            if index == 0:
+                stream.width, stream.height = image.size
+            container.mux(stream.encode(av.VideoFrame.from_image(image)))
+        container.mux(stream.encode())
 
 
 def _write_gif(path: Path, images: Iterable[Image.Image]) -> None:

@@ -194,7 +194,10 @@ class LevelSweepVecEnv(ProcgenVecEnv):
 
     def reset(self) -> np.ndarray:
         self._stop_engine()
-        return super().reset()
+        frames = super().reset()
+        if not np.array_equal(self._levels, np.resize(self.game_config.levels, self.num_envs)):
+            raise RuntimeError("This version of the engine draws levels from seeds in an unknown way")
+        return frames
 
     def _engine_seeds(self) -> Sequence[int]:
         return np.resize(seeds_in_level_order(len(self.game_config.levels)), self.num_envs).tolist()

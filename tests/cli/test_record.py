@@ -1,6 +1,6 @@
 from pathlib import Path
 
-import imageio.v2 as imageio
+import av
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
@@ -15,14 +15,15 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 def test_mp4_and_pngs_show_the_evaluated_episode(tiny_run):
     (episode,) = evaluate(tiny_run, start_level=205, num_levels=1).episodes
     run_cli("record", tiny_run, "--levels", 205, "--frames-dir", "frames")
-    with imageio.get_reader("fruitbot.mp4") as video:
-        assert (video.count_frames(), video.get_meta_data()["fps"]) == (episode.frames, 15)
-        assert video.get_data(0).std() > 5
+    with av.open("fruitbot.mp4") as video:
+        frames = list(video.decode())
+        assert (len(frames), video.duration / 1e6) == pytest.approx((episode.frames, episode.frames / 15), abs=0.01)
+        assert frames[0].to_ndarray(format="rgb24").std() > 5
     env = make_procgen_vec_env(start_level=205, num_levels=1)
     env.reset()
     last_frame = env.step(np.array([episode.actions[:-1]]))[0][0]
     # The caption covers the top rows.
-    assert np.array_equal(imageio.imread(sorted(Path("frames").iterdir())[-1])[::6, ::6][8:], last_frame[8:])
+    assert np.array_equal(np.asarray(Image.open(max(Path("frames").iterdir())))[::6, ::6][8:], last_frame[8:])
 
 
 def test_gif_of_best_and_worst_runs_at_the_games_speed(tiny_run, capsys):
@@ -41,7 +42,7 @@ def test_panel_shows_a_density_for_a_mixture_critic(head):
         "ProcgenCnnPolicy", make_procgen_vec_env(), n_steps=64, policy_kwargs={**TINY_IMPALA, "value_head": head}, seed=0
     ).save("model")
     run_cli("record", "model.zip", "--panel", "--frames-dir", "frames")
-    panel = imageio.imread("frames/level200_0000.png")[:, 384:]
+    panel = np.asarray(Image.open("frames/level200_0000.png"))[:, 384:]
     highlighted = (panel == (0xF2, 0xA3, 0x3C)).all(axis=2)
     assert highlighted[:240].any() and highlighted[270:].any() == (head == "gmm")
 

@@ -14,8 +14,8 @@ def spawn_seeds(seed: int | None, n_envs: int) -> list[int]:
 
 
 def level_stream_seed(seed: int) -> int:
-    """The seed of the level generator that the official engine derives from ``rand_seed``."""
-    return _first_draw(seed) % _INT32_MAX
+    """The seed of the level generator that the official engine derives from ``rand_seed``, as a signed int32."""
+    return int(np.uint32(_first_draw(seed)).view(np.int32))
 
 
 @lru_cache
@@ -25,7 +25,7 @@ def seeds_in_level_order(num_levels: int) -> tuple[int, ...]:
     seeds = itertools.count()
     while len(found) < num_levels:
         seed = next(seeds)
-        found.setdefault(_first_draw(level_stream_seed(seed)) % num_levels, seed)
+        found.setdefault(_first_draw(_first_draw(seed)) % num_levels, seed)
     return tuple(found[offset] for offset in range(num_levels))
 
 
