@@ -64,6 +64,7 @@ class RunCallback(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         self._after_update(final=False)
+        self._counts_at_rollout_start = count_frames(self.training_env), self.run.episodes
 
     def _on_training_end(self) -> None:
         self._after_update(final=True)
@@ -86,9 +87,14 @@ class RunCallback(BaseCallback):
             self.run.reward_statistics = [float(returns.mean), float(returns.var), float(returns.count)]
         save_model(self.model, path, self.run)
 
-    def log_if_behind(self) -> None:
-        """Log an update that was stopped part-way, since a model saved now counts its rollout."""
-        if self._rollout_is_complete() and self.logging.is_due(self.model.num_timesteps):
+    def settle_after_stop(self) -> None:
+        """Put the counts and the log at a rollout's end, so that a resumed run keeps its rhythm and its budget."""
+        if not self._rollout_is_complete():
+            # Nothing has been learnt from this part of a rollout.
+            self.model.num_timesteps = self._rollout_start
+            frames, self.run.episodes = self._counts_at_rollout_start
+            self._earlier_frames -= count_frames(self.training_env) - frames
+        elif self.logging.is_due(self.model.num_timesteps):
             self._log()
 
     def _rollout_is_complete(self) -> bool:

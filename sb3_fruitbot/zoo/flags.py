@@ -20,3 +20,8 @@ def typed_values(flag: str) -> list[str]:
     if flag not in words:
         return []
     return list(itertools.takewhile(lambda word: not word.startswith("--"), words[words.index(flag) + 1 :]))
+
+
+def unless_default(flag: str, value: int, default: int) -> int | None:
+    """``value``, or ``None`` if it is only the zoo's default."""
+    return None if value == default and not typed_values(flag) else value

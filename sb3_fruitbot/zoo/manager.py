@@ -26,26 +26,21 @@ from sb3_fruitbot.callbacks.run import RunCallback
 from sb3_fruitbot.callbacks.stop_signals import StopRequestedError, StopSignalCallback
 from sb3_fruitbot.evaluation.results import SCORES_FILE, Evaluation
 from sb3_fruitbot.evaluation.splits import Scorer
-from sb3_fruitbot.procgen.levels import N_HELD_OUT_LEVELS, describe_levels
 from sb3_fruitbot.procgen.setup import EnvSetup, count_frames
-from sb3_fruitbot.procgen.wrappers import frames_per_step
 from sb3_fruitbot.runs.info import RunInfo
 from sb3_fruitbot.runs.logs import ValidationLog, make_logger, start_episode_log
 from sb3_fruitbot.runs.models import BEST_MODEL_FILE, save_model
 from sb3_fruitbot.training.update import NonFiniteLossError
-from sb3_fruitbot.validation import check_integer
-from sb3_fruitbot.zoo.checks import check_entry, check_rollout_fits
-from sb3_fruitbot.zoo.flags import typed_command, typed_values
+from sb3_fruitbot.zoo.checks import check_entry
+from sb3_fruitbot.zoo.flags import typed_command, unless_default
 from sb3_fruitbot.zoo.models import make_model
+from sb3_fruitbot.zoo.plan import Plan
 from sb3_fruitbot.zoo.presets import read_entry
 from sb3_fruitbot.zoo.resume import Resumption
 from sb3_fruitbot.zoo.search import TrialCallback, apply_trial, sample_hyperparams
 
 ZOO_DEFAULT_EVAL_FREQ = 25_000
 _ZOO_DEFAULT_EVAL_EPISODES = 5
-#: Evaluating 200 episodes at this interval takes under a tenth of a run's time.
-_FRAMES_PER_VALIDATION = 625_000
-_MIN_EVALUATION_LEVELS = 100
 _LOG_ROWS = 100
 
 
@@ -94,13 +89,19 @@ class ProcgenExperimentManager(ExperimentManager):
         if self.resumption:
             self.run = self.resumption.continue_run(self.run)
         self.n_envs = entry.get("n_envs", 1)
-        default_n_steps = getattr(inspect.signature(ALGOS[self.algo]).parameters.get("n_steps"), "default", 1)
-        self.steps_per_rollout = self.n_envs * entry.get("n_steps", default_n_steps)
-        self._plan()
+        self.plan = Plan.of(
+            self.run,
+            eval_freq=unless_default("--eval-freq", self.eval_freq, ZOO_DEFAULT_EVAL_FREQ),
+            eval_episodes=unless_default("--eval-episodes", self.n_eval_episodes, _ZOO_DEFAULT_EVAL_EPISODES),
+        )
+        self.scorer = Scorer(self._evaluation_setup(), self.run.split)
+        self.n_timesteps = self.plan.whole_rollouts(self.steps_wanted())
+        self.n_evaluations = self.n_evaluations or max(1, self.n_timesteps // 100_000)
         if self.optimize_hyperparameters:
             return None
-        self.n_timesteps = self._steps_to_train()
-        self._print_plan()
+        print(self.plan.describe(self.run, self.n_timesteps))
+        if self.verbose > 0:
+            pprint(entry, width=120, compact=True)
         model = self._make_model(entry, self.seed, self.verbose)
         self.create_log_folder()
         if self.resumption:
@@ -110,12 +111,8 @@ class ProcgenExperimentManager(ExperimentManager):
         return model, saved
 
     def create_envs(self, n_envs: int, eval_env: bool = False, no_log: bool = False) -> VecEnv:
-        setup = (
-            self.scorer.setup.with_config(levels=self.run.split.validation or self.run.split.train)
-            if eval_env
-            else self.run.setup
-        )
-        return setup.make(n_envs, self.seed, training=not eval_env)
+        validation_setup = self.scorer.setup.with_config(levels=self.run.split.validation or self.run.split.train)
+        return (validation_setup if eval_env else self.run.setup).make(n_envs, self.seed, training=not eval_env)
 
     def learn(self, model: BaseAlgorithm) -> None:
         self.bookkeeper = self._start_logs(model)
@@ -128,7 +125,7 @@ class ProcgenExperimentManager(ExperimentManager):
             with stop_signals.listening(model):
                 model.learn(self.n_timesteps, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         except StopRequestedError as stop:
-            self.bookkeeper.log_if_behind()
+            self.bookkeeper.settle_after_stop()
             self._save_final_model()
             print(f"Stopped by {stop} at step {model.num_timesteps:,}. {self.how_to_resume()}")
             raise SystemExit(128 + stop.signal_number) from None
@@ -155,23 +152,24 @@ class ProcgenExperimentManager(ExperimentManager):
         validation_seconds = self.bookkeeper.validation_seconds
         print(f"Trained on {run.frames:,} game frames in {run.seconds:,.0f} s ({validation_seconds:,.0f} s of validation)")
         scorer = replace(self.scorer, progress_bar=sys.stderr.isatty())
-        evaluation = Evaluation(scorer.training_and_test(model.policy, self.n_test_levels), run.frames, scorer.seed, False)
+        evaluation = Evaluation(
+            scorer.training_and_test(model.policy, self.plan.n_test_levels), run.frames, scorer.seed, False
+        )
         evaluation.save_json(self.folder / SCORES_FILE)
         print(*evaluation.scores, sep="\n")
 
     def objective(self, trial: optuna.Trial) -> float:
         entry = apply_trial(self.run.hyperparams, sample_hyperparams(trial))
         model = self._make_model(entry, seed=None, verbose=0)
-        steps = self._steps_to_train()
 
         def validate() -> float:
-            return self.scorer.validation(model.policy, self.n_eval_episodes).mean_return
+            return self.scorer.validation(model.policy, self.plan.n_validation_levels).mean_return
 
-        reporter = TrialCallback(trial, validate, math.ceil(steps / self.n_evaluations))
+        reporter = TrialCallback(trial, validate, math.ceil(self.n_timesteps / self.n_evaluations))
         assert model.env is not None
         with closing(model.env):
             try:
-                model.learn(steps, [*get_callback_list(entry), reporter], reset_num_timesteps=False)
+                model.learn(self.n_timesteps, [*get_callback_list(entry), reporter], reset_num_timesteps=False)
             except NonFiniteLossError as error:
                 raise optuna.TrialPruned(str(error)) from error
         if self.optimization_log_path:
@@ -179,60 +177,16 @@ class ProcgenExperimentManager(ExperimentManager):
             save_model(model, Path(self.optimization_log_path, f"trial_{trial.number}", BEST_MODEL_FILE), trained)
         return validate()
 
-    def _plan(self) -> None:
-        """Settle the budget, and how often and how long to evaluate."""
-        entry = self.run.hyperparams
-        with closing(self.run.setup.make(1, None, training=True)) as probe:
-            self.frames_per_step = frames_per_step(probe)
-            check_rollout_fits(probe.observation_space, self.steps_per_rollout)
-        self.n_timesteps = entry["n_timesteps"]
-        self.n_evaluations = self.n_evaluations or max(1, self.n_timesteps // 100_000)
-
-        if self.n_eval_episodes == _ZOO_DEFAULT_EVAL_EPISODES and not typed_values("--eval-episodes"):
-            # A short run gets a short evaluation; from 4M frames on, all test levels are played.
-            self.n_test_levels = min(
-                max(self.n_timesteps * self.frames_per_step // 4000, _MIN_EVALUATION_LEVELS), N_HELD_OUT_LEVELS
-            )
-            self.n_eval_episodes = min(self.n_test_levels, 200)
-        else:
-            self.n_test_levels = self.n_eval_episodes = check_integer(
-                "--eval-episodes", self.n_eval_episodes, 1, N_HELD_OUT_LEVELS
-            )
-        if self.eval_freq == ZOO_DEFAULT_EVAL_FREQ and not typed_values("--eval-freq"):
-            self.eval_freq = _FRAMES_PER_VALIDATION // self.frames_per_step
-
-        eval_kwargs = self._eval_env_kwargs_args or {}
-        if eval_kwargs.keys() & {"start_level", "num_levels"}:
-            raise ValueError(
-                "Validation and test levels follow from the training levels, so --eval-env-kwargs cannot set them"
-            )
-        eval_entry = {**entry, "env_kwargs": {**entry["env_kwargs"], **eval_kwargs}}
-        self.scorer = Scorer(EnvSetup.from_hyperparams(self.game, eval_entry), self.run.split)
-
     def steps_wanted(self) -> int:
         """The budget or, unless one was typed, what an unfinished model had left of its own."""
         steps_left = self.resumption.model.steps_left if self.resumption and not self.steps_were_typed else 0
-        return steps_left or self.n_timesteps
+        return int(steps_left or self.run.hyperparams["n_timesteps"])
 
-    def _steps_to_train(self) -> int:
-        # PPO collects whole rollouts. Past the budget, a linear learning rate would be negative.
-        return int(math.ceil(self.steps_wanted() / self.steps_per_rollout) * self.steps_per_rollout)
-
-    def _print_plan(self) -> None:
-        config, split = self.run.setup.config, self.run.split
-        print(
-            f"Budget: {self.n_timesteps:,} steps (decisions), at most {self.n_timesteps * self.frames_per_step:,} game frames"
-        )
-        print(f"Training on {config.distribution_mode} {describe_levels(split.train)}")
-        if self.eval_freq > 0:
-            levels = (
-                f"held-out {describe_levels(split.validation[: self.n_eval_episodes])}"
-                if split.validation
-                else "training levels"
-            )
-            print(f"Validating on {levels}, with sampled actions, every {self.eval_freq:,} steps and at the end")
-        if self.verbose > 0:
-            pprint(self.run.hyperparams, width=120, compact=True)
+    def _evaluation_setup(self) -> EnvSetup:
+        entry, eval_kwargs = self.run.hyperparams, self._eval_env_kwargs_args or {}
+        if eval_kwargs.keys() & {"start_level", "num_levels"}:
+            raise ValueError("--eval-env-kwargs cannot set levels: validation and test levels follow from the training levels")
+        return EnvSetup.from_hyperparams(self.game, {**entry, "env_kwargs": {**entry["env_kwargs"], **eval_kwargs}})
 
     def _make_model(self, entry: dict[str, Any], seed: int | None, verbose: int) -> BaseAlgorithm:
         saved = Path(self.trained_agent) if self.resumption else None
@@ -250,16 +204,16 @@ class ProcgenExperimentManager(ExperimentManager):
         model.set_logger(make_logger(self.folder, source, steps, self.verbose > 0, self.tensorboard_folder()))
         assert model.env is not None
         start_episode_log(model.env, self.folder, self.game, source, self.run.episodes, self.run.seconds)
-        rollout = self.steps_per_rollout
+        rollout = self.plan.steps_per_rollout
         default_interval = math.ceil((steps + self.n_timesteps) / rollout / _LOG_ROWS)
         return RunCallback(
             self.run,
             self.folder,
-            validate=lambda: self.scorer.validation(model.policy, self.n_eval_episodes),
-            validation_log=ValidationLog(self.folder, source, steps, self.n_eval_episodes),
+            validate=lambda: self.scorer.validation(model.policy, self.plan.n_validation_levels),
+            validation_log=ValidationLog(self.folder, source, steps, self.plan.n_validation_levels),
             checkpoint_path=self.checkpoint_path,
             log_steps=rollout * (default_interval if self.log_interval in (-1, 0) else self.log_interval),
-            validation_steps=self.eval_freq,
+            validation_steps=self.plan.validation_steps,
             checkpoint_steps=self.save_freq,
         )
 

@@ -89,7 +89,7 @@ class _StudyManager(ProcgenExperimentManager):
         return "the command's flags", self.entry
 
     def steps_wanted(self) -> int:
-        return self.resumption.model.steps_left if self.resumption and self.same_run else self.n_timesteps
+        return self.resumption.model.steps_left if self.resumption and self.same_run else int(self.entry["n_timesteps"])
 
     def checkpoint_path(self, steps: int) -> Path:
         return self.folder / "checkpoints" / f"{steps // (self.n_envs * _STEPS_PER_UPDATE):05}"

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from sb3_fruitbot import NatureCNN
 from sb3_fruitbot.runs.models import SavedModel, newest_model
-from sb3_fruitbot.zoo import manager, study
+from sb3_fruitbot.zoo import plan, study
 from tests.helpers import run_cli, run_zoo, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -24,7 +24,7 @@ TINY = ("--num_envs", "1", "--imp_h1", "1", "--imp_h2", "2", "--imp_h3", "3", "-
 
 @pytest.fixture(autouse=True)
 def short_evaluations(monkeypatch):
-    monkeypatch.setattr(manager, "_MIN_EVALUATION_LEVELS", 2)
+    monkeypatch.setattr(plan, "_MIN_EVALUATION_LEVELS", 2)
 
 
 def train(*flags, folder="run", algorithm=PPO):

@@ -61,13 +61,20 @@ def test_levels_of_earlier_training_are_never_called_unseen(tiny_run):
     assert evaluate(FIRST, start_level=0, num_levels=1).scores[0].label == "requested"
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
-def test_stop_signal_saves_first(monkeypatch, signal_number):
+@pytest.mark.parametrize(("signal_number", "during"), [(signal.SIGINT, "update"), (signal.SIGTERM, "rollout")])
+def test_stop_signal_saves_first(monkeypatch, signal_number, during):
+    def send_signal(*_):
+        os.kill(os.getpid(), signal_number)
+
+    def send_signal_on_next_step(model):
+        model.policy.register_forward_hook(send_signal)
+
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
-        at_update(patch, 128, lambda _: os.kill(os.getpid(), signal_number))
+        at_update(patch, 128, send_signal if during == "update" else send_signal_on_next_step)
         run_zoo("train", *TINY_RUN)
     saved = SavedModel.load(FIRST / "fruitbot.zip")
     assert (stop.value.code, saved.steps, saved.steps_left) == (128 + signal_number, 128, 128)
+    assert saved.run.frames == pd.read_csv(FIRST / "progress.csv")["time/game_frames"].max()
     run_zoo(*RESUME, FIRST / "fruitbot.zip")
     assert pd.read_csv(SECOND / "progress.csv")["time/total_timesteps"].tolist() == [64, 128, 192, 256]
 
