@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -142,7 +143,10 @@ def test_plot_scripts_read_our_runs(tiny_run, monkeypatch):
 
     pyplot.switch_backend("agg")
     monkeypatch.setattr(pyplot, "show", lambda: None)
-    logs = tiny_run.parents[1]
+    # plot_from_file needs two runs.
+    logs = "logs"
+    for name in (RUN, "logs/ppo/fruitbot_2"):
+        shutil.copytree(tiny_run, name)
     run_zoo("plot_train", "-a", "ppo", "-e", "fruitbot", "-f", logs, "-w", 2)
     assert len(pyplot.gca().lines[0].get_ydata()) == len(load_results(str(tiny_run))) - 1
     run_zoo("all_plots", "-a", "ppo", "-e", "fruitbot", "-f", logs, "-o", "results", "-l", "ours", "--no-display")
