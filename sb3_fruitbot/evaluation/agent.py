@@ -8,7 +8,7 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
-from sb3_fruitbot.networks.value_heads import GaussianMixtureHead
+from sb3_fruitbot.networks.value_heads import GaussianMixtureHead, recording_latents
 
 
 class Opinion(NamedTuple):
@@ -48,8 +48,7 @@ class Agent:
             actions = policy._predict(tensor, deterministic=True)
             return Opinion(np.eye(policy.action_space.n)[actions.cpu().numpy()])
 
-        latents: list[th.Tensor] = []
-        with policy.value_net.register_forward_pre_hook(lambda _, inputs: latents.append(inputs[0])):
+        with recording_latents(policy.value_net) as latents:
             values = self._forward(tensor, env_ids)
         mixtures = None
         if isinstance(policy.value_net, GaussianMixtureHead):

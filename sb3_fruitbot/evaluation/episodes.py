@@ -10,6 +10,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from sb3_fruitbot.evaluation.agent import Agent, Opinion
 from sb3_fruitbot.procgen.setup import EnvSetup
+from sb3_fruitbot.procgen.wrappers import is_crash
 
 _LEVELS_PER_BATCH = 125
 
@@ -91,6 +92,5 @@ def _sample(probabilities: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
 
 
 def _episode(info: dict[str, Any]) -> Episode:
-    completed = info["level_complete"]
-    crashed = not completed and not info["TimeLimit.truncated"]
-    return Episode(info["level_seed"], info["episode_actions"].tolist(), info["episode_rewards"].tolist(), completed, crashed)
+    actions, rewards = info["episode_actions"].tolist(), info["episode_rewards"].tolist()
+    return Episode(info["level_seed"], actions, rewards, info["level_complete"], is_crash(info))

@@ -63,7 +63,7 @@ class Subject:
         # Both engines play the same game, and the one that trained the model may not be installed here.
         setup = run.setup.with_config(engine=None)
         if distribution_mode is not None:
-            config = GameConfig.parse(**{**setup.config.to_kwargs(), "distribution_mode": distribution_mode})
+            config = setup.config.with_options(distribution_mode=distribution_mode)
             if config.distribution_mode != setup.config.distribution_mode:
                 notes.append(f"The model was trained in {setup.config.distribution_mode} mode. Labels go by level number.")
             setup = replace(setup, config=config)
@@ -86,9 +86,7 @@ class Subject:
         if start_level is None:
             start_level = (self.split.test or self.split.train).start
         num_levels = N_HELD_OUT_LEVELS if num_levels is None else check_integer("num_levels", num_levels, 1, MAX_LEVELS)
-        return GameConfig.parse(
-            **{**self.setup.config.to_kwargs(), "start_level": start_level, "num_levels": num_levels}
-        ).levels
+        return self.setup.config.with_options(start_level=start_level, num_levels=num_levels).levels
 
     def describe(self, levels: range) -> tuple[str, list[str]]:
         """A label for ``levels``, and a note on each overlap with levels that the model has seen."""

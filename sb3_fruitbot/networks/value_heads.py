@@ -1,5 +1,8 @@
 """Critics' last layers. Each maps latent features to one value per sample."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch as th
 from torch import nn
 from torch.distributions import Categorical, MixtureSameFamily, Normal
@@ -53,6 +56,14 @@ class GatedLinearHead(nn.Module):
 
     def forward(self, latent: th.Tensor) -> th.Tensor:
         return (self.gate(latent).softmax(dim=-1) * self.branches(latent)).sum(dim=-1, keepdim=True)
+
+
+@contextmanager
+def recording_latents(head: nn.Module) -> Iterator[list[th.Tensor]]:
+    """Collect what a value head is called with, which SB3's policies do not return."""
+    latents: list[th.Tensor] = []
+    with head.register_forward_pre_hook(lambda _, inputs: latents.append(inputs[0])):
+        yield latents
 
 
 #: ``fc`` keeps SB3's own linear layer.

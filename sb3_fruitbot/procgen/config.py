@@ -65,6 +65,10 @@ class GameConfig:
             **self.visual_options,
         }
 
+    def with_options(self, **options: Any) -> "GameConfig":
+        """This game with some of :meth:`parse`'s arguments changed, and checked again."""
+        return self.parse(**{**self.to_kwargs(), **options})
+
     @property
     def engine_mode(self) -> str:
         """Exploration is hard mode on one level, and the engines refuse a level range under its own name."""

@@ -123,7 +123,7 @@ class VecCrashPenalty(TrainingOnlyWrapper):
         observations, rewards, dones, infos = self.venv.step_wait()
         rewards = rewards.copy()
         for index in np.flatnonzero(dones):
-            if not infos[index]["level_complete"] and not infos[index]["TimeLimit.truncated"]:
+            if is_crash(infos[index]):
                 rewards[index] -= self.penalty
         return observations, rewards * self.reward_scale, dones, infos
 
@@ -166,6 +166,11 @@ class VecMirror(TrainingOnlyWrapper):
         for channel in range(frames.shape[-1]):
             mirrored[1::2, :, :, channel] = frames[1::2, :, ::-1, channel]
         return mirrored
+
+
+def is_crash(last_info: dict[str, Any]) -> bool:
+    """Whether an episode ended before the level was completed or the time was up."""
+    return not last_info["level_complete"] and not last_info["TimeLimit.truncated"]
 
 
 def frames_per_step(venv: VecEnv) -> int:

@@ -1,7 +1,7 @@
 """What this package's feed-forward and recurrent policies add to SB3's."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch as th
@@ -14,7 +14,7 @@ from torch.distributions import MixtureSameFamily
 
 from sb3_fruitbot.augmentations import Augmentation
 from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, resolve_extractor
-from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead
+from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, recording_latents
 from sb3_fruitbot.training.batches import Batch
 from sb3_fruitbot.training.optimizers import resolve_optimizer
 from sb3_fruitbot.validation import check_choice, check_integer, check_number
@@ -132,7 +132,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     def evaluate_batch(self, batch: Batch) -> PolicyOutput:
         """``evaluate_actions``, with the distributions that it does not return."""
         memory = () if batch.lstm_states is None else (batch.lstm_states, th.zeros_like(batch.returns))
-        with self._recording_critic_input() as latents:
+        with recording_latents(self.value_net) as latents:
             values, log_prob, entropy = self.evaluate_actions(batch.observations, batch.actions, *memory)
         mixture = self.value_net.mixture(latents[0]) if isinstance(self.value_net, GaussianMixtureHead) else None
         values = values.flatten() if mixture is None else mixture.mean
@@ -142,12 +142,6 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         if not isinstance(self.value_net, GaussianMixtureHead):
             raise ValueError(f"Only a gmm value head predicts a mixture, and this policy's is {self.value_head}")
         self.set_training_mode(False)
-        with th.no_grad(), self._recording_critic_input() as latents:
+        with th.no_grad(), recording_latents(self.value_net) as latents:
             self.predict_values(*predict_values_args)
             return self.value_net.mixture(latents[0])
-
-    @contextmanager
-    def _recording_critic_input(self) -> Iterator[list[th.Tensor]]:
-        latents: list[th.Tensor] = []
-        with self.value_net.register_forward_pre_hook(lambda _, inputs: latents.append(inputs[0])):
-            yield latents

@@ -148,8 +148,7 @@ def evaluate(flags: argparse.Namespace) -> None:
     game = flags.env_name if typed_values("--env_name") else None
     mode = flags.distribution_mode if typed_values("--distribution_mode") else None
     subject = Subject.load(model, game, mode, device=flags.device)
-    requested = {"start_level": flags.start_level, "num_levels": flags.num_levels}
-    levels = GameConfig.parse(**{**subject.setup.config.to_kwargs(), **requested}).levels
+    levels = subject.setup.config.with_options(start_level=flags.start_level, num_levels=flags.num_levels).levels
     n_frames = check_integer("--num_timesteps", flags.num_timesteps, 1)
     batch_size = check_integer("--num_envs", flags.num_envs, 1, MAX_ENVS)
     seed = check_integer("--seed", flags.seed, 0)
