@@ -4,9 +4,10 @@ import numpy as np
 import torch as th
 from sb3_contrib import RecurrentPPO
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 from torch.distributions import MixtureSameFamily
 
+from sb3_fruitbot.training.dqn import DoubleDuelingPolicyBase
 from sb3_fruitbot.training.policy_base import ProcgenPolicyBase
 from sb3_fruitbot.training.update import route_updates
 
@@ -57,7 +58,12 @@ class GmmCnnLstmPolicy(ProcgenCnnLstmPolicy):
     default_value_head = "gmm"
 
 
+class DoubleDuelingPolicy(DoubleDuelingPolicyBase):
+    """A policy that makes ``DQN`` double and dueling. Its base class lists the options."""
+
+
 def register_policies() -> None:
+    DQN.policy_aliases.update(DoubleDuelingPolicy=DoubleDuelingPolicy)
     PPO.policy_aliases.update(ProcgenCnnPolicy=ProcgenCnnPolicy, GmmCnnPolicy=GmmCnnPolicy)
     RecurrentPPO.policy_aliases.update(ProcgenCnnLstmPolicy=ProcgenCnnLstmPolicy, GmmCnnLstmPolicy=GmmCnnLstmPolicy)
     route_updates()

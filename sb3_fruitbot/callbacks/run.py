@@ -9,6 +9,7 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.games.catalog import GYM_GAMES
 from sb3_fruitbot.procgen.setup import count_frames
 from sb3_fruitbot.runs.info import RunInfo
 from sb3_fruitbot.runs.logs import ValidationLog
@@ -35,6 +36,7 @@ class RunCallback(BaseCallback):
 
     :param validate: Plays the validation levels
     :param checkpoint_path: Names the checkpoint of a step count
+    :param target_return: Training ends after a validation with this mean
     """
 
     def __init__(
@@ -44,6 +46,8 @@ class RunCallback(BaseCallback):
         validate: Callable[[], Score],
         validation_log: ValidationLog,
         checkpoint_path: Callable[[int], Path],
+        steps_per_rollout: int,
+        target_return: float | None,
         log_steps: int,
         validation_steps: int,
         checkpoint_steps: int,
@@ -55,6 +59,9 @@ class RunCallback(BaseCallback):
         self.validation_log = validation_log
         self.checkpoint_path = checkpoint_path
         self.logging, self.validation, self.checkpoints = map(Interval, (log_steps, validation_steps, checkpoint_steps))
+        self.steps_per_rollout = steps_per_rollout
+        self.target_return = target_return
+        self.reached_target = False
         self.validation_seconds = 0.0
 
     def _on_training_start(self) -> None:
@@ -67,10 +74,15 @@ class RunCallback(BaseCallback):
         self._counts_at_rollout_start = count_frames(self.training_env), self.run.episodes
 
     def _on_training_end(self) -> None:
+        if self.reached_target:
+            # SB3 can only be stopped after a step of the next rollout.
+            self._drop_unfinished_rollout()
         self._after_update(final=True)
 
     def _on_step(self) -> bool:
-        self.run.episodes += int(self.locals["dones"].sum())
+        self.run.episodes += sum("episode" in info for info in self.locals["infos"])
+        if self.reached_target:
+            return False
         steps = self.model.num_timesteps
         # A checkpoint that is due on a rollout's last step waits for the update, and so includes it.
         if not self._rollout_is_complete() and self.checkpoints.is_due(steps):
@@ -90,15 +102,18 @@ class RunCallback(BaseCallback):
     def settle_after_stop(self) -> None:
         """Put the counts and the log at a rollout's end, so that a resumed run keeps its rhythm and its budget."""
         if not self._rollout_is_complete():
-            # Nothing has been learnt from this part of a rollout.
-            self.model.num_timesteps = self._rollout_start
-            frames, self.run.episodes = self._counts_at_rollout_start
-            self._earlier_frames -= count_frames(self.training_env) - frames
+            self._drop_unfinished_rollout()
         elif self.logging.is_due(self.model.num_timesteps):
             self._log()
 
+    def _drop_unfinished_rollout(self) -> None:
+        """Nothing has been learnt from it."""
+        self.model.num_timesteps = self._rollout_start
+        frames, self.run.episodes = self._counts_at_rollout_start
+        self._earlier_frames -= count_frames(self.training_env) - frames
+
     def _rollout_is_complete(self) -> bool:
-        return bool(self.model.num_timesteps - self._rollout_start == getattr(self.model, "n_steps", 1) * self.model.n_envs)
+        return bool(self.model.num_timesteps - self._rollout_start == self.steps_per_rollout)
 
     def _count(self) -> None:
         self.run.frames = self._earlier_frames + count_frames(self.training_env)
@@ -110,7 +125,7 @@ class RunCallback(BaseCallback):
             return
         self._rollout_start = steps
         validation_due = self.validation.is_due(steps) or (final and self.validation.steps > 0)
-        is_best = validation_due and self._validate()
+        is_best = validation_due and self._validate(final)
         if self.logging.is_due(steps) or validation_due or final:
             self._log()
         if is_best:
@@ -118,13 +133,17 @@ class RunCallback(BaseCallback):
         if self.checkpoints.is_due(steps):
             self.save(self.checkpoint_path(steps))
 
-    def _validate(self) -> bool:
+    def _validate(self, final: bool) -> bool:
         started = time.perf_counter()
         score = self.validate()
         self.validation_seconds += time.perf_counter() - started
         self.validation_log.add(self.model.num_timesteps, score)
         self.logger.record("eval/mean_reward", score.mean_return)
         self.logger.record("eval/mean_ep_length", np.mean([episode.frames for episode in score.episodes]))
+        if not final and self.target_return is not None and score.mean_return >= self.target_return:
+            self.reached_target = True
+            # The run is finished, with nothing left of its budget to resume.
+            self.model._total_timesteps = self.model.num_timesteps
         if self.run.best_score is not None and score.mean_return <= self.run.best_score:
             return False
         self.run.best_score = score.mean_return
@@ -154,4 +173,6 @@ class RunCallback(BaseCallback):
             "misc/total_timesteps": run.frames,
         }.items():
             record(name, value, exclude=("stdout", "tensorboard"))
+        for name in GYM_GAMES[run.game].family.metrics if run.game in GYM_GAMES and model.ep_info_buffer else ():
+            record(f"rollout/{name}_mean", np.mean([episode[name] for episode in episodes]))
         model.dump_logs()

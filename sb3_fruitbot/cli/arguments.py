@@ -12,7 +12,8 @@ def user_path(text: str) -> Path:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file, a checkpoint, a run folder, or 'pretrained'")
     parser.add_argument("--start-level", type=int, metavar="S", help="first level to play")
-    parser.add_argument("--num-levels", type=int, metavar="N", help="number of levels to play, each once")
+    parser.add_argument("--num-levels", "--episodes", type=int, metavar="N", help="number of levels or episodes to play")
+    parser.add_argument("--stages", nargs="+", metavar="STAGE", help="Mario's stages to play, such as 1-1")
     parser.add_argument("--distribution-mode", metavar="MODE", help="default: the mode of training")
     parser.add_argument("--deterministic", action="store_true", help="take the likeliest action instead of sampling")
     parser.add_argument("--seed", type=int, default=0, help="seeds the sampling of actions (default: 0)")

@@ -10,6 +10,7 @@ from sb3_fruitbot.runs.models import find_model
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
+    parser.add_argument("--random", action="store_true", help="score random actions in the model's place, as a baseline")
     parser.add_argument("--json", type=user_path, metavar="FILE", help="write the scores, and every episode's actions")
     parser.add_argument("--csv", type=user_path, metavar="FILE", help="write one row per episode")
 
@@ -26,7 +27,9 @@ def run(args: argparse.Namespace) -> None:
         start_level=args.start_level,
         num_levels=args.num_levels,
         distribution_mode=args.distribution_mode,
+        stages=args.stages,
         deterministic=args.deterministic,
+        random_actions=args.random,
         seed=args.seed,
         game=args.game,
         train_levels=args.train_levels,

@@ -32,13 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_integer("--seed", args.seed, 0)
-    subject = Subject.load(args.model, args.game, args.distribution_mode, args.train_levels, device=args.device)
+    subject = Subject.load(
+        args.model, args.game, args.distribution_mode, args.train_levels, device=args.device, stages=args.stages
+    )
     output = args.output or Path(f"{subject.run.game}.mp4")
     check_video_path(output)
     if args.frames_dir:
         args.frames_dir.mkdir(parents=True, exist_ok=True)
         check_writable(args.frames_dir / "frame.png")
-    write_video(output, _film(subject, _choose_levels(subject, args), args))
+    write_video(output, _film(subject, _choose_levels(subject, args), args), subject.setup.video_fps())
     print(f"Wrote {output}")
 
 
@@ -49,7 +51,7 @@ def _choose_levels(subject: Subject, args: argparse.Namespace) -> list[int]:
             raise ValueError("--levels cannot be combined with a range, --best or --worst")
         levels = [subject.levels(level, 1).start for level in args.levels]
     else:
-        default_count = _DEFAULT_LEVELS_TO_RANK if n_ranked else 1
+        default_count = min(_DEFAULT_LEVELS_TO_RANK, subject.n_test_levels) if n_ranked else 1
         candidates = subject.levels(args.start_level, default_count if args.num_levels is None else args.num_levels)
         levels = list(candidates)
     check_integer("The number of levels to film", n_ranked or len(levels), 1, min(len(levels), MAX_FILMED_LEVELS))
@@ -61,10 +63,11 @@ def _choose_levels(subject: Subject, args: argparse.Namespace) -> list[int]:
 
 
 def _film(subject: Subject, levels: list[int], args: argparse.Namespace) -> Iterator[Image.Image]:
+    unit = subject.setup.config.unit
     for level in levels:
         episode, pictures = film_level(subject, level, args.seed, args.deterministic, args.panel)
-        print(f"Level {level}: return {episode.score:g}, {episode.frames} frames")
+        print(f"{unit.title()} {level}: return {episode.score:g}, {episode.frames} frames")
         for index, picture in enumerate(pictures):
             if args.frames_dir:
-                picture.save(args.frames_dir / f"level{level}_{index:04}.png", compress_level=1)
+                picture.save(args.frames_dir / f"{unit}{level}_{index:04}.png", compress_level=1)
             yield picture

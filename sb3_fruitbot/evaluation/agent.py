@@ -24,6 +24,18 @@ class Opinion(NamedTuple):
     mixtures: np.ndarray | None = None
 
 
+class RandomPolicy(BasePolicy):
+    """The baseline: every action is as likely as any other."""
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> th.Tensor:
+        raise NotImplementedError("An Agent gives this policy's probabilities")
+
+
+def is_always_greedy(policy: BasePolicy) -> bool:
+    """Whether it has no distribution over actions to sample from, as a Q-network has none."""
+    return not isinstance(policy, ActorCriticPolicy | RandomPolicy)
+
+
 class Agent:
     """A policy, and its memory of one episode in each of ``n_envs`` envs."""
 
@@ -40,11 +52,13 @@ class Agent:
     def consider(self, observations: Any, env_ids: np.ndarray) -> Opinion:
         """Look at the next observation of the given envs; ``observations`` covers all envs."""
         policy = self.policy
+        if isinstance(self.policy, RandomPolicy):
+            return Opinion(np.full((len(env_ids), policy.action_space.n), 1 / policy.action_space.n))
         if isinstance(observations, dict):
             tensor = policy.obs_to_tensor({key: values[env_ids] for key, values in observations.items()})[0]
         else:
             tensor = policy.obs_to_tensor(observations[env_ids])[0]
-        if not isinstance(policy, ActorCriticPolicy):
+        if is_always_greedy(policy):
             actions = policy._predict(tensor, deterministic=True)
             return Opinion(np.eye(policy.action_space.n)[actions.cpu().numpy()])
 

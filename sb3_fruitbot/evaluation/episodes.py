@@ -9,7 +9,7 @@ import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 
 from sb3_fruitbot.evaluation.agent import Agent, Opinion
-from sb3_fruitbot.procgen.setup import EnvSetup
+from sb3_fruitbot.games.setup import Setup
 from sb3_fruitbot.procgen.wrappers import is_crash
 
 _LEVELS_PER_BATCH = 125
@@ -18,16 +18,19 @@ _LEVELS_PER_BATCH = 125
 @dataclass
 class Episode:
     """
-    :param actions: The game's own action (0-14) on every frame
+    :param level: In a game without levels, the episode's seed
+    :param actions: In Procgen, the game's own action (0-14) on every frame; elsewhere, the agent's on every step
     :param rewards: The game's own reward on every frame
-    :param crashed: Whether it ended before the level was completed or the time was up
+    :param crashed: Whether it ended before the level was completed or the time was up. Only Procgen tells this.
+    :param metrics: Other figures of the game, such as Mario's last ``x_pos``
     """
 
     level: int
     actions: list[int] = field(repr=False)
     rewards: list[float] = field(repr=False)
-    completed: bool
-    crashed: bool
+    completed: bool | None
+    crashed: bool | None
+    metrics: dict[str, float] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
@@ -36,7 +39,7 @@ class Episode:
 
     @property
     def frames(self) -> int:
-        return len(self.actions)
+        return len(self.rewards)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -45,12 +48,13 @@ class Episode:
             "frames": self.frames,
             "completed": self.completed,
             "actions": self.actions,
+            **self.metrics,
         }
 
 
 def play_levels(
     policy: BasePolicy,
-    setup: EnvSetup,
+    setup: Setup,
     levels: range,
     seed: int = 0,
     deterministic: bool = False,
@@ -81,8 +85,10 @@ def play_levels(
                 observations, _, dones, infos = env.step(actions)
                 if on_decision:
                     on_decision(opinion, actions, infos)
-                yield from (_episode(infos[env_id]) for env_id in playing[dones[playing]])
-                playing = playing[~dones[playing]]
+                # A wrapper may report a lost life as done, while the game goes on.
+                over = [env_id for env_id in playing[dones[playing]] if "episode_rewards" in infos[env_id]]
+                yield from (_episode(infos[env_id]) for env_id in over)
+                playing = np.setdiff1d(playing, over) if over else playing
 
 
 def _sample(probabilities: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
@@ -92,5 +98,7 @@ def _sample(probabilities: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
 
 
 def _episode(info: dict[str, Any]) -> Episode:
-    actions, rewards = info["episode_actions"].tolist(), info["episode_rewards"].tolist()
+    actions, rewards = (np.asarray(info[key]).tolist() for key in ("episode_actions", "episode_rewards"))
+    if "metrics" in info:
+        return Episode(info["level_seed"], actions, rewards, None, None, info["metrics"])
     return Episode(info["level_seed"], actions, rewards, info["level_complete"], is_crash(info))

@@ -1,17 +1,18 @@
 """Evaluating a saved model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_fruitbot.evaluation.agent import RandomPolicy, is_always_greedy
 from sb3_fruitbot.evaluation.episodes import Episode, play_levels
 from sb3_fruitbot.evaluation.results import Evaluation
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.evaluation.splits import Scorer
 from sb3_fruitbot.evaluation.subject import Subject
-from sb3_fruitbot.procgen.levels import N_HELD_OUT_LEVELS
+from sb3_fruitbot.games.setup import GymSetup
 from sb3_fruitbot.validation import check_integer
 
 
@@ -21,7 +22,9 @@ def evaluate(
     start_level: int | None = None,
     num_levels: int | None = None,
     distribution_mode: str | None = None,
+    stages: Sequence[str] | None = None,
     deterministic: bool = False,
+    random_actions: bool = False,
     seed: int = 0,
     game: str | None = None,
     train_levels: tuple[int, int] | None = None,
@@ -31,6 +34,7 @@ def evaluate(
 ) -> Evaluation:
     """
     Score a model on its training levels and on 1,000 test levels, or on a given range. Each level is played once.
+    In a game without levels, the range is one of episodes, numbered by their seeds.
 
     >>> result = evaluate("pretrained", start_level=200, num_levels=3)
     >>> [episode.level for episode in result.episodes]
@@ -41,7 +45,9 @@ def evaluate(
     :param start_level: The first level to play
     :param num_levels: How many levels to play
     :param distribution_mode: By default, the mode of training
+    :param stages: For Mario, play these in place of the training and test stages
     :param deterministic: Take the likeliest action instead of sampling
+    :param random_actions: Score a random policy in the model's place, with the same game and wrappers
     :param seed: Seeds the sampling of actions
     :param game: For a model trained in your own code: its game, by default ``fruitbot``
     :param train_levels: For such a model: the ``(start_level, num_levels)`` of its training, by default ``(0, 200)``
@@ -50,16 +56,27 @@ def evaluate(
     :param progress_bar: Show one on stderr
     """
     seed = check_integer("seed", seed, 0)
-    subject = Subject.load(model, game, distribution_mode, train_levels, wrap_env, device)
+    subject = Subject.load(model, game, distribution_mode, train_levels, wrap_env, device, stages)
+    policy, train_frames = subject.policy, subject.run.frames
+    if random_actions:
+        if deterministic:
+            raise ValueError("Random actions cannot be deterministic")
+        policy, train_frames = RandomPolicy(policy.observation_space, policy.action_space), 0
+        subject.notes.append("These are the scores of random actions, not of the model.")
+    deterministic = deterministic or is_always_greedy(policy)
     scorer = Scorer(subject.setup, subject.split, seed, deterministic, progress_bar)
-    if start_level is None and num_levels is None:
-        scores = scorer.training_and_test(subject.policy, N_HELD_OUT_LEVELS)
+    if isinstance(subject.setup, GymSetup) and stages is None:
+        levels = subject.levels(start_level, num_levels)
+        scorer.setup = subject.run.setup.with_config(levels=levels)
+        scores, notes = scorer.training_and_test(policy, len(levels)), []
+    elif start_level is None and num_levels is None and stages is None:
+        scores = scorer.training_and_test(policy, subject.n_test_levels)
         notes = [] if subject.split.test else ["Training left no range of levels to test on."]
     else:
         levels = subject.levels(start_level, num_levels)
         label, notes = subject.describe(levels)
-        scores = [scorer.score(subject.policy, label, levels)]
-    return Evaluation(scores, subject.run.frames, seed, deterministic, subject.notes + notes)
+        scores = [scorer.score(policy, label, levels)]
+    return Evaluation(scores, train_frames, seed, deterministic, subject.notes + notes)
 
 
 def evaluate_for_frames(

@@ -11,7 +11,6 @@ from rich.table import Table
 
 from sb3_fruitbot.evaluation.episodes import Episode
 from sb3_fruitbot.evaluation.scores import Score, count_food, format_interval
-from sb3_fruitbot.procgen.levels import describe_levels
 from sb3_fruitbot.runs.files import atomic_path, write_text
 
 FORMAT = 1
@@ -29,6 +28,9 @@ _ROWS = {
     "fruit": ("Fruit per episode", "{:.2f}".format),
     "other_food": ("Other food per episode", "{:.2f}".format),
     "crashes": ("Crashes per episode", "{:.3f}".format),
+    "x_pos": ("Mean x_pos", "{:.1f}".format),
+    "x_pos_ci95": ("Its 95% interval", format_interval),
+    "flag_get": ("Flags reached", "{:.1%}".format),
 }
 
 
@@ -84,18 +86,25 @@ class Evaluation:
 
     def save_csv(self, path: str | Path) -> None:
         """One row for each of :attr:`episodes`."""
-        is_fruitbot = self.scores[-1].config.game == "fruitbot"
+        rows = [self._csv_row(episode) for episode in self.episodes]
         with atomic_path(Path(path)) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["level", "return", "frames", "completed", "crashed", *["fruit", "other_food"] * is_fruitbot])
-            for episode in self.episodes:
-                food = count_food(episode) if is_fruitbot else ()
-                writer.writerow([episode.level, episode.score, episode.frames, episode.completed, episode.crashed, *food])
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+
+    def _csv_row(self, episode: Episode) -> dict[str, Any]:
+        config = self.scores[-1].config
+        row: dict[str, Any] = {config.unit: episode.level, "return": episode.score, "frames": episode.frames, **episode.metrics}
+        if episode.completed is not None:
+            row.update(completed=episode.completed, crashed=episode.crashed)
+        if config.game == "fruitbot":
+            row["fruit"], row["other_food"] = count_food(episode)
+        return row
 
     def _table(self) -> Table:
         table = Table("", box=None)
         for score in self.scores:
-            table.add_column(f"{score.label} {describe_levels(score.config.levels)}", justify="right")
+            table.add_column(f"{score.label} {score.config.describe()}", justify="right")
         columns = [score.statistics() for score in self.scores]
         for key, (title, show) in _ROWS.items():
             if key in columns[0]:
@@ -105,7 +114,8 @@ class Evaluation:
     def print(self) -> None:
         config = self.scores[-1].config
         actions = "greedy actions" if self.deterministic else f"sampled actions (seed {self.seed})"
-        print(f"{config.game}, {config.distribution_mode} mode, {actions}, trained on {self.train_frames:,} game frames")
+        mode = f" {config.distribution_mode} mode," if config.distribution_mode else ""
+        print(f"{config.game},{mode} {actions}, trained on {self.train_frames:,} game frames")
         Console(width=100).print(self._table())
         if self.gap is not None:
             print(f"Gap (training minus unseen): {self.gap:.2f}")

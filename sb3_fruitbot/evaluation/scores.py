@@ -9,9 +9,9 @@ import numpy as np
 from scipy import stats
 
 from sb3_fruitbot.evaluation.episodes import Episode
+from sb3_fruitbot.games.setup import GymConfig
 from sb3_fruitbot.procgen.config import GameConfig
 from sb3_fruitbot.procgen.games import GAMES
-from sb3_fruitbot.procgen.levels import describe_levels
 
 _OTHER_FOOD_COST = 4
 _PRESENT_REWARD = 10
@@ -43,12 +43,12 @@ class Score:
     """
     Episodes on one range of levels.
 
-    :param label: ``training``, ``validation``, ``unseen`` or ``requested``
+    :param label: ``training``, ``validation``, ``unseen``, ``test`` or ``requested``
     :param config: The game, its mode and the levels that were played
     """
 
     label: str
-    config: GameConfig
+    config: GameConfig | GymConfig
     episodes: list[Episode]
 
     @property
@@ -64,8 +64,6 @@ class Score:
         return confidence_interval(self.returns)
 
     def statistics(self) -> dict[str, Any]:
-        game = GAMES[self.config.game]
-        low, high = {"easy": game.easy_range, "hard": game.hard_range}.get(self.config.distribution_mode, (0, math.nan))
         statistics = {
             "label": self.label,
             "start_level": self.config.levels.start,
@@ -74,18 +72,25 @@ class Score:
             "mean_return": self.mean_return,
             "ci95": self.ci95,
             "interquartile_mean": float(stats.trim_mean(self.returns, 0.25)),
-            "normalized_score": None if math.isnan(high) else (self.mean_return - low) / (high - low),
-            "completion_rate": float(np.mean([episode.completed for episode in self.episodes])),
             "mean_frames": float(np.mean([episode.frames for episode in self.episodes])),
         }
+        if isinstance(self.config, GymConfig):
+            for name in self.episodes[0].metrics:
+                values = [episode.metrics[name] for episode in self.episodes]
+                statistics.update({name: float(np.mean(values)), f"{name}_ci95": confidence_interval(values)})
+            return {**statistics, "stages": self.config.stages}
+        game = GAMES[self.config.game]
+        low, high = {"easy": game.easy_range, "hard": game.hard_range}.get(self.config.distribution_mode, (0, math.nan))
+        statistics["normalized_score"] = None if math.isnan(high) else (self.mean_return - low) / (high - low)
+        statistics["completion_rate"] = float(np.mean([bool(episode.completed) for episode in self.episodes]))
         if self.config.game == "fruitbot":
             fruit, other_food = np.mean([count_food(episode) for episode in self.episodes], axis=0).tolist()
-            crashes = float(np.mean([episode.crashed for episode in self.episodes]))
+            crashes = float(np.mean([bool(episode.crashed) for episode in self.episodes]))
             statistics.update(fruit=fruit, other_food=other_food, crashes=crashes)
         return statistics
 
     def __str__(self) -> str:
         return (
-            f"Score on {self.label} {describe_levels(self.config.levels)}: {self.mean_return:.2f} "
+            f"Score on {self.label} {self.config.describe()}: {self.mean_return:.2f} "
             f"(95% interval {format_interval(self.ci95)}; {len(self.episodes)} episodes)"
         )

@@ -1,22 +1,22 @@
 """Scoring a policy on a run's training, validation and test levels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stable_baselines3.common.policies import BasePolicy
 from tqdm.auto import tqdm
 
 from sb3_fruitbot.evaluation.episodes import play_levels
 from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.games.setup import Setup
 from sb3_fruitbot.procgen.levels import LevelSplit
-from sb3_fruitbot.procgen.setup import EnvSetup
 
 
 @dataclass
 class Scorer:
     """Each method takes the most levels to play, counted from the start of the range."""
 
-    setup: EnvSetup
+    setup: Setup
     split: LevelSplit
     seed: int = 0
     deterministic: bool = False
@@ -30,12 +30,13 @@ class Scorer:
         return self.score(policy, "training", levels, repeats=math.ceil(n_levels / len(levels)))
 
     def training_and_test(self, policy: BasePolicy, n_levels: int) -> list[Score]:
-        splits = {"training": self.split.train, "unseen": self.split.test}
-        return [self.score(policy, label, levels[:n_levels]) for label, levels in splits.items() if levels]
+        tests = self.setup.final_tests(self.split).items()
+        return [replace(self, setup=setup).score(policy, label, setup.config.levels[:n_levels]) for label, setup in tests]
 
     def score(self, policy: BasePolicy, label: str, levels: range, repeats: int = 1) -> Score:
         episodes = play_levels(policy, self.setup, levels, self.seed, self.deterministic, repeats)
+        unit = self.setup.config.unit
         shown = tqdm(
-            episodes, f"{label} levels", len(levels) * repeats, leave=False, unit="level", disable=not self.progress_bar
+            episodes, f"{label} {unit}s", len(levels) * repeats, leave=False, unit=unit, disable=not self.progress_bar
         )
         return Score(label, self.setup.with_config(levels=levels).config, sorted(shown, key=lambda episode: episode.level))

@@ -1,6 +1,6 @@
 """A model together with the game that it plays and the levels that it has seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +9,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_fruitbot.games.catalog import GYM_GAMES
+from sb3_fruitbot.games.setup import GymSetup, Setup
 from sb3_fruitbot.procgen.config import GameConfig
 from sb3_fruitbot.procgen.levels import N_HELD_OUT_LEVELS, LevelSplit, describe_levels, overlap
 from sb3_fruitbot.procgen.setup import EnvSetup
@@ -18,6 +20,7 @@ from sb3_fruitbot.runs.models import SavedModel, find_model
 from sb3_fruitbot.validation import check_integer
 
 MAX_LEVELS = 20_000
+_DEFAULT_TEST_EPISODES = 100
 
 
 @dataclass
@@ -29,7 +32,7 @@ class Subject:
 
     policy: BasePolicy
     run: RunInfo
-    setup: EnvSetup
+    setup: Setup
     notes: list[str]
 
     @classmethod
@@ -41,10 +44,13 @@ class Subject:
         train_levels: tuple[int, int] | None = None,
         wrap_env: Callable[[VecEnv], VecEnv] | None = None,
         device: str = "auto",
+        stages: Sequence[str] | None = None,
     ) -> "Subject":
         """The arguments are those of :func:`sb3_fruitbot.evaluate`."""
         saved = SavedModel.of(model) if isinstance(model, BaseAlgorithm) else SavedModel.load(find_model(model), device)
         run, notes = saved.run, []
+        if run is None and game in GYM_GAMES:
+            raise ValueError(f"The model does not record its wrappers, so it cannot play {game}. Train it with rl_zoo3 train")
         if run is None:
             start_level, num_levels = train_levels or (0, 200)
             env_kwargs = {
@@ -60,13 +66,9 @@ class Subject:
         elif game is not None and game.lower() != run.game:
             raise ValueError(f"The model was trained on {run.game}, not on {game}")
 
-        # Both engines play the same game, and the one that trained the model may not be installed here.
-        setup = run.setup.with_config(engine=None)
-        if distribution_mode is not None:
-            config = setup.config.with_options(distribution_mode=distribution_mode)
-            if config.distribution_mode != setup.config.distribution_mode:
-                notes.append(f"The model was trained in {setup.config.distribution_mode} mode. Labels go by level number.")
-            setup = replace(setup, config=config)
+        setup = _evaluation_setup(run, distribution_mode, stages)
+        if setup.config.distribution_mode != (trained_mode := run.setup.config.distribution_mode):
+            notes.append(f"The model was trained in {trained_mode} mode. Labels go by level number.")
         if wrap_env is not None:
             setup = replace(setup, vec_wrappers=[(wrap_env, {})])
         with closing(setup.make_sweep(setup.config.levels[:1])) as env:
@@ -77,19 +79,30 @@ class Subject:
 
     @property
     def split(self) -> LevelSplit:
-        if self.setup.config.distribution_mode == "exploration":
-            return LevelSplit(self.setup.config.levels, None, None)
-        return self.run.split
+        if self.run.setup.config.distribution_mode == "exploration":
+            return self.run.split
+        return self.setup.split(self.run.trained_levels)
+
+    @property
+    def n_test_levels(self) -> int:
+        if isinstance(self.setup, EnvSetup):
+            return N_HELD_OUT_LEVELS
+        return int(self.run.hyperparams.get("evaluation", {}).get("test_episodes", _DEFAULT_TEST_EPISODES))
 
     def levels(self, start_level: int | None, num_levels: int | None) -> range:
         """A range that a user asks for. What is left out comes from the test levels."""
         if start_level is None:
             start_level = (self.split.test or self.split.train).start
-        num_levels = N_HELD_OUT_LEVELS if num_levels is None else check_integer("num_levels", num_levels, 1, MAX_LEVELS)
+        num_levels = self.n_test_levels if num_levels is None else check_integer("num_levels", num_levels, 1, MAX_LEVELS)
         return self.setup.config.with_options(start_level=start_level, num_levels=num_levels).levels
 
     def describe(self, levels: range) -> tuple[str, list[str]]:
         """A label for ``levels``, and a note on each overlap with levels that the model has seen."""
+        if isinstance(self.setup, GymSetup):
+            stages = self.setup.config.stages
+            if trained_on := [stage for stage in stages if stage in self.run.trained_stages]:
+                return "requested", [f"The model was trained on {', '.join(trained_on)}."]
+            return "unseen" if stages else "test", []
         seen = [("training", trained) for trained in self.run.trained_levels]
         if self.split.validation:
             seen.append(("validation", self.split.validation))
@@ -99,6 +112,20 @@ class Subject:
             if (shared := overlap(levels, known))
         ]
         return "requested" if notes else "unseen", notes
+
+
+def _evaluation_setup(run: RunInfo, distribution_mode: str | None, stages: Sequence[str] | None) -> Setup:
+    setup = run.setup
+    if stages is not None and not run.trained_stages:
+        raise ValueError(f"{run.game} has no stages")
+    if isinstance(setup, GymSetup):
+        if distribution_mode is not None:
+            raise ValueError(f"{run.game} has no distribution modes")
+        stages = setup.config.test_stages if stages is None else stages
+        return setup.on_stages(stages) if stages else setup
+    # Both engines play the same game, and the one that trained the model may not be installed here.
+    mode = setup.config.distribution_mode if distribution_mode is None else distribution_mode
+    return replace(setup, config=setup.config.with_options(engine=None, distribution_mode=mode))
 
 
 def _check_spaces(policy: BasePolicy, env: VecEnv, game: str) -> None:

@@ -1,17 +1,12 @@
-"""Replaying episodes into frames, and writing those as MP4, GIF or PNG."""
+"""Writing a game's frames as an MP4 or a GIF."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
-from sb3_fruitbot.procgen.config import GameConfig
-from sb3_fruitbot.procgen.env import ProcgenEnv
-from sb3_fruitbot.procgen.games import FRAMES_PER_SECOND
 from sb3_fruitbot.runs.files import atomic_path, check_writable
 from sb3_fruitbot.validation import check_choice
 
@@ -19,18 +14,8 @@ from sb3_fruitbot.validation import check_choice
 MAX_GIF_FRAMES = 10_000
 
 
-def replay(config: GameConfig, level: int, actions: Sequence[int]) -> Iterator[tuple[np.ndarray, float]]:
-    """For each action, the frame on which it was taken and the return until then."""
-    with closing(ProcgenEnv(**replace(config, levels=range(level, level + 1), engine=None).to_kwargs())) as env:
-        frame, score = env.reset()[0], 0.0
-        for action in actions:
-            yield frame, score
-            frame, reward, *_ = env.step(action)
-            score += reward
-
-
 def enlarge(frame: np.ndarray, size: int, caption: str = "") -> Image.Image:
-    image = Image.fromarray(frame).resize((size, size), Image.Resampling.NEAREST)
+    image = ImageOps.pad(Image.fromarray(frame), (size, size), Image.Resampling.NEAREST)
     ImageDraw.Draw(image).text((6, 4), caption, fill="white", font_size=size // 20, stroke_width=2, stroke_fill="black")
     return image
 
@@ -40,15 +25,15 @@ def check_video_path(path: Path) -> None:
     check_writable(path)
 
 
-def write_video(path: Path, images: Iterable[Image.Image]) -> None:
-    """Write an MP4 or a GIF, by the suffix of ``path``, at the game's speed."""
+def write_video(path: Path, images: Iterable[Image.Image], fps: int) -> None:
+    """Write an MP4 or a GIF, by the suffix of ``path``."""
     with atomic_path(path) as partial:
-        (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(partial, images)
+        (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(partial, images, fps)
 
 
-def _write_mp4(path: Path, images: Iterable[Image.Image]) -> None:
+def _write_mp4(path: Path, images: Iterable[Image.Image], fps: int) -> None:
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", FRAMES_PER_SECOND)
+        stream = container.add_stream("libx264", fps)
         for index, image in enumerate(images):
             if index == 0:
                 stream.width, stream.height = image.size
@@ -56,12 +41,12 @@ def _write_mp4(path: Path, images: Iterable[Image.Image]) -> None:
         container.mux(stream.encode())
 
 
-def _write_gif(path: Path, images: Iterable[Image.Image]) -> None:
+def _write_gif(path: Path, images: Iterable[Image.Image], fps: int) -> None:
     frames = []
     for image in images:
         frames.append(image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE))
         if len(frames) > MAX_GIF_FRAMES:
             raise ValueError(f"A GIF can have {MAX_GIF_FRAMES:,} frames at most: record fewer levels, or an MP4")
     # GIF times are whole hundredths of a second, so 15 frames a second takes a mix of 60 and 70 ms.
-    durations = 10 * np.diff(np.round(np.arange(len(frames) + 1) * 100 / FRAMES_PER_SECOND))
+    durations = 10 * np.diff(np.round(np.arange(len(frames) + 1) * 100 / fps))
     frames[0].save(path, format="GIF", save_all=True, append_images=frames[1:], duration=durations.tolist(), loop=0)

@@ -4,6 +4,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, Flatten
 
 from sb3_fruitbot.networks.columns import ColumnCNN
 from sb3_fruitbot.networks.impala import ImpalaCNN
+from sb3_fruitbot.networks.mlp import MlpEncoder
 from sb3_fruitbot.networks.robot_centered import RobotCenteredCNN
 from sb3_fruitbot.validation import resolve_class
 
@@ -12,10 +13,11 @@ EXTRACTORS: dict[str, type[BaseFeaturesExtractor]] = {
     "nature_cnn": NatureCNN,
     "column_cnn": ColumnCNN,
     "robot_centered_cnn": RobotCenteredCNN,
+    "mlp": MlpEncoder,
     "flatten": FlattenExtractor,
 }
 #: SB3 puts two 64-unit tanh layers after any extractor but NatureCNN. These need none.
-ENDS_IN_DENSE_LAYER = (ImpalaCNN, NatureCNN, ColumnCNN, RobotCenteredCNN)
+ENDS_IN_DENSE_LAYER = (ImpalaCNN, NatureCNN, ColumnCNN, RobotCenteredCNN, MlpEncoder)
 
 
 def resolve_extractor(name_or_class: str | type[BaseFeaturesExtractor]) -> type[BaseFeaturesExtractor]:

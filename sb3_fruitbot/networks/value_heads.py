@@ -58,6 +58,34 @@ class GatedLinearHead(nn.Module):
         return (self.gate(latent).softmax(dim=-1) * self.branches(latent)).sum(dim=-1, keepdim=True)
 
 
+class NormalizedValueHead(nn.Module):
+    """A linear layer that learns returns in units of their running mean and standard deviation."""
+
+    count: th.Tensor
+    mean: th.Tensor
+    variance: th.Tensor
+
+    def __init__(self, linear: nn.Module) -> None:
+        super().__init__()
+        self.linear = linear
+        for name, value in {"count": 0.0, "mean": 0.0, "variance": 1.0}.items():
+            self.register_buffer(name, th.tensor(value))
+
+    @property
+    def std(self) -> th.Tensor:
+        return (self.variance + 1e-8).sqrt()
+
+    def observe(self, returns: th.Tensor) -> None:
+        """Make the statistics those of all returns so far."""
+        self.count += returns.numel()
+        share, shift = returns.numel() / self.count, returns.mean() - self.mean
+        self.variance = self.variance.lerp(returns.var(correction=0), share) + share * (1 - share) * shift.square()
+        self.mean += share * shift
+
+    def forward(self, latent: th.Tensor) -> th.Tensor:
+        return self.mean + self.std * self.linear(latent)
+
+
 @contextmanager
 def recording_latents(head: nn.Module) -> Iterator[list[th.Tensor]]:
     """Collect what a value head is called with, which SB3's policies do not return."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sb3_fruitbot.procgen.games import GAMES, MIRRORED_ACTIONS
-from sb3_fruitbot.procgen.levels import ALL_LEVELS
+from sb3_fruitbot.procgen.levels import ALL_LEVELS, describe_levels
 from sb3_fruitbot.validation import check_choice, check_integer, check_keys
 
 VISUAL_OPTIONS = (
@@ -25,6 +25,7 @@ class GameConfig:
     levels: range
     engine: str | None = None
     visual_options: dict[str, bool] = field(default_factory=dict)
+    unit = "level"
 
     @classmethod
     def parse(
@@ -68,6 +69,9 @@ class GameConfig:
     def with_options(self, **options: Any) -> "GameConfig":
         """This game with some of :meth:`parse`'s arguments changed, and checked again."""
         return self.parse(**{**self.to_kwargs(), **options})
+
+    def describe(self) -> str:
+        return describe_levels(self.levels)
 
     @property
     def engine_mode(self) -> str:

@@ -1,20 +1,24 @@
 """A game with its wrappers, as a zoo entry describes it, and the envs for training and evaluation that follow."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecMonitor
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecMonitor, unwrap_vec_wrapper
 
 from sb3_fruitbot.procgen.config import GameConfig
 from sb3_fruitbot.procgen.engines.seeds import spawn_seeds
 from sb3_fruitbot.procgen.env import ProcgenEnv
+from sb3_fruitbot.procgen.games import FRAMES_PER_SECOND
+from sb3_fruitbot.procgen.levels import LevelSplit
 from sb3_fruitbot.procgen.vec_env import MONITOR_FILE, MONITOR_KEYS, LevelSweepVecEnv, ProcgenVecEnv
-from sb3_fruitbot.procgen.wrappers import TrainingOnlyWrapper
+from sb3_fruitbot.procgen.wrappers import TrainingOnlyWrapper, frames_per_step
 from sb3_fruitbot.validation import check_keys, resolve_class
 
 #: A class or function, and its keyword arguments.
@@ -65,6 +69,16 @@ class EnvSetup:
     def with_config(self, **changes: Any) -> "EnvSetup":
         return replace(self, config=replace(self.config, **changes))
 
+    def split(self, trained: Sequence[range]) -> LevelSplit:
+        if self.config.distribution_mode == "exploration":
+            return LevelSplit(self.config.levels, None, None)
+        return LevelSplit.around(*trained)
+
+    def final_tests(self, split: LevelSplit) -> dict[str, "EnvSetup"]:
+        """What a finished model plays, by label."""
+        ranges = {"training": split.train, "unseen": split.test}
+        return {label: self.with_config(levels=levels) for label, levels in ranges.items() if levels}
+
     def make(
         self, n_envs: int, seed: int | None, training: bool, monitor_dir: str | None = None, render_mode: str | None = None
     ) -> VecEnv:
@@ -76,7 +90,7 @@ class EnvSetup:
         else:
             env = ProcgenVecEnv(self.config, n_envs, seed, render_mode)
         monitor_file = None if monitor_dir is None else str(Path(monitor_dir, MONITOR_FILE))
-        return self._wrap(VecMonitor(env, monitor_file, MONITOR_KEYS), training)
+        return wrap_batch(VecMonitor(env, monitor_file, MONITOR_KEYS), self.vec_wrappers, self.frame_stack, training)
 
     def make_sweep(self, levels: range, repeats: int = 1) -> VecEnv:
         """Evaluation envs whose first episodes are on ``levels``, in order, ``repeats`` times over."""
@@ -86,7 +100,23 @@ class EnvSetup:
             env = DummyVecEnv([partial(self._single_env, config, None) for config in configs])
         else:
             env = LevelSweepVecEnv(replace(self.config, levels=levels), len(levels) * repeats)
-        return self._wrap(env, training=False)
+        return wrap_batch(env, self.vec_wrappers, self.frame_stack, training=False)
+
+    def frames_per_step(self) -> int:
+        with closing(self.make(1, None, training=True)) as env:
+            return frames_per_step(env)
+
+    def video_fps(self) -> int:
+        return FRAMES_PER_SECOND
+
+    def replay(self, level: int, actions: Sequence[int]) -> Iterator[tuple[np.ndarray, float]]:
+        """For each of the game's own actions, the frame on which it was taken and the return until then."""
+        with closing(ProcgenEnv(**replace(self.config, levels=range(level, level + 1), engine=None).to_kwargs())) as env:
+            frame, score = env.reset()[0], 0.0
+            for action in actions:
+                yield frame, score
+                frame, reward, *_ = env.step(action)
+                score += reward
 
     def _single_env(self, config: GameConfig, render_mode: str | None) -> gym.Env[Any, Any]:
         env: gym.Env[Any, Any] = ProcgenEnv(render_mode=render_mode, **config.to_kwargs())
@@ -94,11 +124,12 @@ class EnvSetup:
             env = wrapper(env, **kwargs)
         return env
 
-    def _wrap(self, env: VecEnv, training: bool) -> VecEnv:
-        for wrapper, kwargs in self.vec_wrappers:
-            if training or not (isinstance(wrapper, type) and issubclass(wrapper, TrainingOnlyWrapper)):
-                env = wrapper(env, **kwargs)
-        return VecFrameStack(env, self.frame_stack) if self.frame_stack else env
+
+def wrap_batch(env: VecEnv, wrappers: Sequence[Part], frame_stack: int | None, training: bool) -> VecEnv:
+    for wrapper, kwargs in wrappers:
+        if training or not (isinstance(wrapper, type) and issubclass(wrapper, TrainingOnlyWrapper)):
+            env = wrapper(env, **kwargs)
+    return VecFrameStack(env, frame_stack) if frame_stack else env
 
 
 class _SeparateEnvs(DummyVecEnv):
@@ -108,6 +139,7 @@ class _SeparateEnvs(DummyVecEnv):
 
 
 def count_frames(env: VecEnv) -> int:
-    """The game frames that an env made by :class:`EnvSetup` has played."""
-    base = env.unwrapped
-    return base.frames_played if isinstance(base, ProcgenVecEnv) else sum(base.get_attr("frames_played"))
+    """The game frames that a training env has played."""
+    # A VecEnvWrapper looks up what it lacks in the envs inside it.
+    monitor: Any = unwrap_vec_wrapper(env, VecMonitor)
+    return int(monitor.frames_played if hasattr(monitor, "frames_played") else sum(env.get_attr("frames_played")))

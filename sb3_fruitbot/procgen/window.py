@@ -9,21 +9,27 @@ from sb3_fruitbot.procgen.games import FRAMES_PER_SECOND
 _SIZE = (512, 512)
 
 
+def check_display() -> None:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    import pygame
+
+    no_display = "No display to open a window on. Pass --no-render, or make a video with `sb3-fruitbot record`."
+    try:
+        pygame.display.init()
+    except pygame.error as error:
+        raise NoDisplayError(no_display) from error
+    # Without a display, SDL falls back to drivers that draw to nowhere.
+    if pygame.display.get_driver() in ("offscreen", "dummy") and not os.environ.get("SDL_VIDEODRIVER"):
+        pygame.display.quit()
+        raise NoDisplayError(no_display)
+
+
 class Window:
     def __init__(self, title: str) -> None:
-        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        check_display()
         import pygame
 
         self._pygame = pygame
-        no_display = "No display to open a window on. Pass --no-render, or make a video with `sb3-fruitbot record`."
-        try:
-            pygame.display.init()
-        except pygame.error as error:
-            raise NoDisplayError(no_display) from error
-        # Without a display, SDL falls back to drivers that draw to nowhere.
-        if pygame.display.get_driver() in ("offscreen", "dummy") and not os.environ.get("SDL_VIDEODRIVER"):
-            pygame.display.quit()
-            raise NoDisplayError(no_display)
         pygame.display.set_caption(title)
         self._screen = pygame.display.set_mode(_SIZE)
         self._clock = pygame.time.Clock()

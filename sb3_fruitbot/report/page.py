@@ -1,6 +1,7 @@
 """Putting the report's files together."""
 
 import base64
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from sb3_fruitbot.evaluation.splits import Scorer
 from sb3_fruitbot.evaluation.subject import Subject
-from sb3_fruitbot.evaluation.video import enlarge, replay, write_video
+from sb3_fruitbot.evaluation.video import enlarge, write_video
 from sb3_fruitbot.report.plots import has_papers_setting, plot_curves
 from sb3_fruitbot.report.runs import Group
 from sb3_fruitbot.report.tables import run_table, score_table, settings_table, write_csv
@@ -42,11 +43,12 @@ def write_report(groups: Sequence[Group], page: Path, n_clips: int) -> None:
     clips = []
     for group in groups:
         for index, (run, label, episode) in enumerate(_worst_episodes(group, n_clips), start=1):
-            frames = list(replay(run.info.setup.config, episode["level"], episode["actions"]))[-_CLIP_FRAMES:]
-            write_video(
-                path := beside(f"worst_{group.letter}{index}.gif"), (enlarge(frame, _CLIP_SIZE) for frame, _ in frames)
-            )
-            clips.append({"source": _data_uri(path), "group": group.letter, "run": run.name, "label": label, **episode})
+            setup = run.info.setup.final_tests(run.info.split).get(label, run.info.setup)
+            frames = deque(setup.replay(episode["level"], episode["actions"]), _CLIP_FRAMES)
+            path = beside(f"worst_{group.letter}{index}.gif")
+            write_video(path, (enlarge(frame, _CLIP_SIZE) for frame, _ in frames), setup.video_fps())
+            played = f"{label} {setup.with_config(levels=range(episode['level'], episode['level'] + 1)).config.describe()}"
+            clips.append({"source": _data_uri(path), "group": group.letter, "run": run.name, "played": played, **episode})
 
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["cell"] = _format_cell
@@ -71,7 +73,9 @@ def _episodes(group: Group) -> Iterator[tuple[Any, str, dict[str, Any]]]:
     for run in [] if finished else group.runs:
         if model := newest_model(run.folder):
             subject = Subject.load(model)
-            score = Scorer(subject.setup, subject.split).validation(subject.policy, _LEVELS_FOR_UNFINISHED_RUNS)
+            # Mario's subject is set up for the held-out stage, which is no place to validate.
+            setup = subject.run.setup if subject.run.trained_stages else subject.setup
+            score = Scorer(setup, subject.split).validation(subject.policy, _LEVELS_FOR_UNFINISHED_RUNS)
             yield from ((run, score.label, episode.to_dict()) for episode in score.episodes)
 
 

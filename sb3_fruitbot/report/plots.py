@@ -14,11 +14,12 @@ from sb3_fruitbot.report.runs import Group
 #: Summarised from the logs in https://github.com/openai/train-procgen (Cobbe et al. 2020, MIT licence): 3 runs.
 _PAPER_CURVE = Path(__file__).with_name("procgen_paper_fruitbot_easy200.csv")
 _X_AXES = {"frames": ("Game frames (millions)", 1e6), "seconds": ("Wall time (minutes)", 60)}
-_TITLES = {"train": "Training levels", "validation": "Validation levels"}
+_TITLES = {"train": "Training", "validation": "Validation"}
 
 
 def has_papers_setting(group: Group) -> bool:
-    return group.runs[0].info.setup.with_config(engine=None).config == GameConfig.parse()
+    info = group.runs[0].info
+    return info.game == "fruitbot" and info.setup.with_config(engine=None).config == GameConfig.parse()
 
 
 def plot_curves(groups: Sequence[Group], x: str, y: str, path: Path) -> None:

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sb3_fruitbot.games.setup import Setup, make_setup
 from sb3_fruitbot.procgen.levels import LevelSplit
-from sb3_fruitbot.procgen.setup import EnvSetup
 from sb3_fruitbot.runs.files import write_text
 
 FORMAT = 1
@@ -22,6 +22,7 @@ class RunInfo:
     :param hyperparams: The zoo entry, after command-line overrides
     :param run_id: Stays the same when the run is resumed
     :param earlier_levels: ``[start, stop]`` of other level ranges that the model trained on before it was resumed
+    :param earlier_stages: The same for Mario's stages
     :param frames: Game frames of training so far
     :param seconds: Wall time of training so far
     :param episodes: Training episodes finished so far
@@ -41,6 +42,7 @@ class RunInfo:
     episodes: int = 0
     best_score: float | None = None
     reward_statistics: list[float] | None = None
+    earlier_stages: list[str] = field(default_factory=list)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "RunInfo":
@@ -66,15 +68,17 @@ class RunInfo:
         write_text(folder / RUN_FILE, json.dumps(self.to_dict(), indent=2, default=str))
 
     @property
-    def setup(self) -> EnvSetup:
-        return EnvSetup.from_hyperparams(self.game, self.hyperparams)
+    def setup(self) -> Setup:
+        return make_setup(self.game, self.hyperparams)
 
     @property
     def trained_levels(self) -> list[range]:
         return [self.setup.config.levels, *(range(*bounds) for bounds in self.earlier_levels)]
 
     @property
+    def trained_stages(self) -> list[str]:
+        return sorted({*getattr(self.setup.config, "stages", ()), *self.earlier_stages})
+
+    @property
     def split(self) -> LevelSplit:
-        if self.setup.config.distribution_mode == "exploration":
-            return LevelSplit(self.setup.config.levels, None, None)
-        return LevelSplit.around(*self.trained_levels)
+        return self.setup.split(self.trained_levels)

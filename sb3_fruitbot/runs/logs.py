@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat, filter_excluded_keys, make_output_format
 from stable_baselines3.common.monitor import ResultsWriter
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor, unwrap_vec_wrapper
@@ -18,6 +19,7 @@ from sb3_fruitbot.runs.files import atomic_path, complete_lines, write_text
 
 PROGRESS_FILE = "progress.csv"
 VALIDATION_FILE = "evaluations.npz"
+REWARD_PLOT_FILE = "rewards.png"
 
 
 def read_progress(folder: Path) -> list[dict[str, str]]:
@@ -109,3 +111,18 @@ def start_episode_log(env: VecEnv, folder: Path, game: str, source: Path | None,
     monitor.results_writer = ResultsWriter(
         str(folder / MONITOR_FILE), header, monitor.info_keywords, override_existing=not earlier
     )
+
+
+def plot_episodes(folder: Path) -> None:
+    """Draw the returns in ``0.monitor.csv``, with their mean over the last 100 episodes."""
+    # matplotlib is slow to import.
+    from matplotlib.figure import Figure
+
+    returns = pd.read_csv(folder / MONITOR_FILE, skiprows=1)["r"].astype(float)
+    figure = Figure(figsize=(5.6, 3.8), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    axes.plot(returns, ".", markersize=2, color="0.75")
+    axes.plot(returns.rolling(100, min_periods=1).mean())
+    axes.set(xlabel="Training episode", ylabel="Return, and the mean of the last 100")
+    with atomic_path(folder / REWARD_PLOT_FILE) as partial:
+        figure.savefig(partial, format="png")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch as th
 from gymnasium import spaces
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -14,7 +15,7 @@ from torch.distributions import MixtureSameFamily
 
 from sb3_fruitbot.augmentations import Augmentation
 from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, resolve_extractor
-from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, recording_latents
+from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, NormalizedValueHead, recording_latents
 from sb3_fruitbot.training.batches import Batch
 from sb3_fruitbot.training.optimizers import resolve_optimizer
 from sb3_fruitbot.validation import check_choice, check_integer, check_number
@@ -37,6 +38,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     :param optimizer_class: A class, a dotted path, ``adam`` or ``muon``
     :param value_head: ``fc``, ``gmm`` or ``lbmdp``
     :param n_components: Gaussians of ``gmm``, or branches of ``lbmdp``
+    :param normalize_values: The critic learns returns in units of their running mean and standard deviation
+    :param recompute_advantages: Compute advantages and returns again before each epoch, with the critic as it is then
     :param augmentation: Names of the transforms that the update applies to frames
     :param gray_p: Chance that ``gray`` turns a sample grey
     :param drac_coef: If given, PPO sees the real frames, and augmented ones enter through DrAC's terms with this weight
@@ -57,6 +60,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         optimizer_class: str | type[th.optim.Optimizer] = "adam",
         value_head: str | None = None,
         n_components: int = 5,
+        normalize_values: bool = False,
+        recompute_advantages: bool = False,
         augmentation: str | Sequence[str] = (),
         gray_p: float = 0.8,
         drac_coef: float | None = None,
@@ -66,6 +71,12 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     ) -> None:
         self.value_head = check_choice("value_head", value_head or self.default_value_head, VALUE_HEADS)
         self.n_components = check_integer("n_components", n_components, 1, 100)
+        if normalize_values and self.value_head == "gmm":
+            raise ValueError("normalize_values does not apply to a gmm critic, which learns the returns' spread itself")
+        if recompute_advantages and isinstance(self, RecurrentActorCriticPolicy):
+            raise ValueError("recompute_advantages needs a policy without an LSTM")
+        self.normalize_values = normalize_values
+        self.recompute_advantages = recompute_advantages
         self.augmentation = Augmentation(augmentation, observation_space, gray_p)
         self.drac_coef = None if drac_coef is None else check_number("drac_coef", drac_coef, 0)
         if drac_coef is not None and not (self.augmentation.names and isinstance(action_space, spaces.Discrete)):
@@ -93,6 +104,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             self.value_net = head_class(self.mlp_extractor.latent_dim_vf, self.n_components)  # type: ignore[assignment]
             # The optimiser that SB3 has just made holds the linear head's parameters.
             self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+        if self.normalize_values:
+            self.value_net = NormalizedValueHead(self.value_net)  # type: ignore[assignment]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {
@@ -100,6 +113,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             "share_features_extractor": self.share_features_extractor,
             "value_head": self.value_head,
             "n_components": self.n_components,
+            "normalize_values": self.normalize_values,
         }
 
     @property

@@ -18,6 +18,8 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.utils import explained_variance
 
+from sb3_fruitbot.networks.value_heads import NormalizedValueHead
+from sb3_fruitbot.training.advantages import recompute_advantages
 from sb3_fruitbot.training.batches import Batch
 from sb3_fruitbot.training.losses import clipped_policy_loss, drac_loss, squared_value_loss
 from sb3_fruitbot.training.policy_base import ProcgenPolicyBase
@@ -47,7 +49,11 @@ class PPOUpdate:
         model = self.model
         self.policy.set_training_mode(True)
         model._update_learning_rate(self.policy.optimizer)
-        for _ in range(model.n_epochs):
+        if isinstance(self.policy.value_net, NormalizedValueHead):
+            self.policy.value_net.observe(th.as_tensor(model.rollout_buffer.returns, device=model.device))
+        for epoch in range(model.n_epochs):
+            if epoch > 0 and self.policy.recompute_advantages:
+                recompute_advantages(model)
             model._n_updates += 1
             self.history["approx_kl"].clear()
             if not all(self.step(Batch.from_samples(samples)) for samples in model.rollout_buffer.get(model.batch_size)):
@@ -96,6 +102,8 @@ class PPOUpdate:
             value_loss = squared_value_loss(output.values, batch.old_values, batch.returns, self.clip_range_vf)
         else:
             value_loss = -output.return_distribution.log_prob(batch.returns)
+        if isinstance(policy.value_net, NormalizedValueHead):
+            value_loss = value_loss / policy.value_net.std.square()
         terms = {
             "policy_gradient_loss": clipped_policy_loss(log_ratio, batch.advantages, self.clip_range),
             "entropy_loss": output.log_prob if output.entropy is None else -output.entropy,

@@ -12,23 +12,40 @@ from rl_zoo3.utils import ALGOS
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import BasePolicy
 
+from sb3_fruitbot.games.setup import Setup, make_setup
 from sb3_fruitbot.networks import EXTRACTORS, RobotCenteredCNN, resolve_extractor
-from sb3_fruitbot.procgen.setup import EnvSetup, parse_parts
+from sb3_fruitbot.procgen.levels import N_HELD_OUT_LEVELS
+from sb3_fruitbot.procgen.setup import parse_parts
 from sb3_fruitbot.procgen.vec_env import MAX_ENVS
 from sb3_fruitbot.training.optimizers import resolve_optimizer
 from sb3_fruitbot.training.policy_base import ProcgenPolicyBase
 from sb3_fruitbot.validation import check_integer, check_keys, check_number, resolve_class
 
-ZOO_KEYS = ("n_envs", "n_timesteps", "normalize", "frame_stack", "env_kwargs", "env_wrapper", "vec_env_wrapper", "callback")
+#: The keys of an entry that are not arguments of the algorithm. All but ``evaluation`` are the zoo's own.
+ZOO_KEYS = (
+    "n_envs",
+    "n_timesteps",
+    "normalize",
+    "frame_stack",
+    "env_kwargs",
+    "env_wrapper",
+    "vec_env_wrapper",
+    "callback",
+    "evaluation",
+)
 _SET_BY_FLAGS = ("self", "env", "seed", "verbose", "device", "tensorboard_log", "_init_setup_model")
 _INTEGER_RANGES = {
     "n_envs": (1, MAX_ENVS),
     "frame_stack": (1, 16),
     **dict.fromkeys(("n_timesteps", "n_steps", "n_epochs", "stats_window_size"), (1, math.inf)),
+    **dict.fromkeys(("buffer_size", "target_update_interval"), (1, math.inf)),
+    "learning_starts": (0, math.inf),
     "batch_size": (2, math.inf),
 }
 _NUMBER_RANGES = {
-    **dict.fromkeys(("gamma", "gae_lambda"), (0, 1)),
+    **dict.fromkeys(
+        ("gamma", "gae_lambda", "tau", "exploration_fraction", "exploration_initial_eps", "exploration_final_eps"), (0, 1)
+    ),
     **dict.fromkeys(("learning_rate", "clip_range", "clip_range_vf", "vf_coef", "max_grad_norm", "target_kl"), (0, math.inf)),
     "ent_coef": (-math.inf, math.inf),
 }
@@ -51,8 +68,13 @@ def check_entry(entry: dict[str, Any], algo: str, game: str, env_kwargs: dict[st
     entry["env_kwargs"] = {**_evaluate("env_kwargs", entry.get("env_kwargs") or {}), **env_kwargs}
     if "normalize" in entry:
         entry["normalize"] = _check_normalize(entry["normalize"])
-    parse_parts("callback", entry.get("callback"))
-    setup = EnvSetup.from_hyperparams(game, entry)
+    if "evaluation" in entry:
+        entry["evaluation"] = _check_evaluation(_evaluate("evaluation", entry["evaluation"] or {}))
+    for callback, kwargs in parse_parts("callback", entry.get("callback")):
+        # Ours check their arguments when they are made, which has no other effect.
+        if callback.__module__.startswith("sb3_fruitbot."):
+            callback(**kwargs)
+    setup = make_setup(game, entry)
     # Spelt out in full, equal settings compare equal however they were typed.
     entry["env_kwargs"] = {
         key: value for key, value in setup.config.to_kwargs().items() if key != "game" and value is not None
@@ -88,14 +110,15 @@ def resolve_policy(entry: dict[str, Any], algo: str) -> tuple[type[BasePolicy], 
     return policy, kwargs
 
 
-def check_rollout_fits(observation_space: spaces.Space[Any], n_samples: int) -> None:
+def check_buffer_fits(observation_space: spaces.Space[Any], n_samples: int, is_replay: bool) -> None:
     parts = observation_space.values() if isinstance(observation_space, spaces.Dict) else [observation_space]
-    # SB3 copies the frames once when it flattens the buffer.
+    # SB3 copies the frames once when it flattens a rollout, and a replay buffer holds each one's successor.
     needed = 2 * n_samples * sum(part.sample().nbytes for part in parts)
     if needed > (memory := psutil.virtual_memory().total):
+        name, keys = ("replay buffer", "buffer_size") if is_replay else ("rollout", "n_envs or n_steps")
         raise ValueError(
-            f"A rollout of {n_samples:,} steps needs {needed / 2**30:,.1f} GiB of memory, and this machine has "
-            f"{memory / 2**30:,.1f} GiB. Lower n_envs or n_steps"
+            f"A {name} of {n_samples:,} steps needs {needed / 2**30:,.1f} GiB of memory, and this machine has "
+            f"{memory / 2**30:,.1f} GiB. Lower {keys}"
         )
 
 
@@ -135,14 +158,26 @@ def _check_normalize(value: Any) -> dict[str, Any] | bool:
     options = {} if value is True else _evaluate("normalize", value)
     check_keys("normalize key", options, ("norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma", "epsilon"))
     if options.get("norm_obs", True):
-        raise ValueError("The policy already scales pixels. To normalise rewards alone, write normalize: {norm_obs: false}")
+        raise ValueError(
+            "Observations are not normalised: the policy already scales pixels, and a model file holds no statistics of them. "
+            "To normalise rewards alone, write normalize: {norm_obs: false}"
+        )
     return options
 
 
-def _check_robot_is_visible(setup: EnvSetup) -> None:
-    config = setup.config
-    redrawn = config.visual_options.get("use_monochrome_assets") or config.visual_options.get("use_generated_assets")
-    if config.game != "fruitbot" or redrawn:
+def _check_evaluation(options: dict[str, Any]) -> dict[str, Any]:
+    ranges = {"every": (0, math.inf), **dict.fromkeys(("validation_episodes", "test_episodes"), (1, N_HELD_OUT_LEVELS))}
+    check_keys("evaluation key", options, [*ranges, "target_return"])
+    return {
+        key: check_integer(key, _as_number(value), *ranges[key]) if key in ranges else check_number(key, _as_number(value))
+        for key, value in options.items()
+        if value is not None
+    }
+
+
+def _check_robot_is_visible(setup: Setup) -> None:
+    options = setup.config.to_kwargs()
+    if setup.config.game != "fruitbot" or options.get("use_monochrome_assets") or options.get("use_generated_assets"):
         raise ValueError(
             "robot_centered_cnn finds FruitBot's robot by its usual colour. Use column_cnn or impala_cnn, or -conf paper"
         )

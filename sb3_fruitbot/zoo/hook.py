@@ -10,13 +10,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from sb3_fruitbot.procgen.env import ENTRY_POINT
+from sb3_fruitbot.games import catalog
+from sb3_fruitbot.procgen import env
 
 _ZOO_MODULES = ("rl_zoo3", "rl_zoo3.utils", "rl_zoo3.enjoy", "rl_zoo3.record_video", "__main__")
 
 
 def is_our_env(env_id: str) -> bool:
-    return env_id in gym.registry and gym.registry[env_id].entry_point == ENTRY_POINT
+    return env_id in gym.registry and gym.registry[env_id].entry_point in (env.ENTRY_POINT, catalog.ENTRY_POINT)
 
 
 def install() -> None:

@@ -1,4 +1,4 @@
-"""``rl_zoo3 train`` for the Procgen games."""
+"""``rl_zoo3 train`` for this package's games."""
 
 import argparse
 import inspect
@@ -19,16 +19,20 @@ from rl_zoo3.exp_manager import ExperimentManager
 from rl_zoo3.utils import ALGOS, get_callback_list
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import ProgressBarCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.utils import get_latest_run_id
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_fruitbot.callbacks.run import RunCallback
 from sb3_fruitbot.callbacks.stop_signals import StopRequestedError, StopSignalCallback
+from sb3_fruitbot.evaluation.agent import is_always_greedy
 from sb3_fruitbot.evaluation.results import SCORES_FILE, Evaluation
 from sb3_fruitbot.evaluation.splits import Scorer
-from sb3_fruitbot.procgen.setup import EnvSetup, count_frames
+from sb3_fruitbot.games.setup import Setup, make_setup
+from sb3_fruitbot.procgen.setup import count_frames
+from sb3_fruitbot.runs.files import atomic_path
 from sb3_fruitbot.runs.info import RunInfo
-from sb3_fruitbot.runs.logs import ValidationLog, make_logger, start_episode_log
+from sb3_fruitbot.runs.logs import ValidationLog, make_logger, plot_episodes, start_episode_log
 from sb3_fruitbot.runs.models import BEST_MODEL_FILE, save_model
 from sb3_fruitbot.training.update import NonFiniteLossError
 from sb3_fruitbot.zoo.checks import check_entry
@@ -36,7 +40,7 @@ from sb3_fruitbot.zoo.flags import typed_command, unless_default
 from sb3_fruitbot.zoo.models import make_model
 from sb3_fruitbot.zoo.plan import Plan
 from sb3_fruitbot.zoo.presets import read_entry
-from sb3_fruitbot.zoo.resume import Resumption
+from sb3_fruitbot.zoo.resume import REPLAY_BUFFER_FILE, Resumption, refill_replay_buffer
 from sb3_fruitbot.zoo.search import TrialCallback, apply_trial, sample_hyperparams
 
 ZOO_DEFAULT_EVAL_FREQ = 25_000
@@ -148,12 +152,18 @@ class ProcgenExperimentManager(ExperimentManager):
 
     def save_trained_model(self, model: BaseAlgorithm) -> None:
         self._save_final_model()
+        plot_episodes(self.folder)
         run = self.run
         validation_seconds = self.bookkeeper.validation_seconds
+        if self.bookkeeper.reached_target:
+            print(f"Reached the target return at step {model.num_timesteps:,}")
         print(f"Trained on {run.frames:,} game frames in {run.seconds:,.0f} s ({validation_seconds:,.0f} s of validation)")
         scorer = replace(self.scorer, progress_bar=sys.stderr.isatty())
         evaluation = Evaluation(
-            scorer.training_and_test(model.policy, self.plan.n_test_levels), run.frames, scorer.seed, False
+            scorer.training_and_test(model.policy, self.plan.n_test_levels),
+            run.frames,
+            scorer.seed,
+            is_always_greedy(model.policy),
         )
         evaluation.save_json(self.folder / SCORES_FILE)
         print(*evaluation.scores, sep="\n")
@@ -182,18 +192,20 @@ class ProcgenExperimentManager(ExperimentManager):
         steps_left = self.resumption.model.steps_left if self.resumption and not self.steps_were_typed else 0
         return int(steps_left or self.run.hyperparams["n_timesteps"])
 
-    def _evaluation_setup(self) -> EnvSetup:
+    def _evaluation_setup(self) -> Setup:
         entry, eval_kwargs = self.run.hyperparams, self._eval_env_kwargs_args or {}
         if eval_kwargs.keys() & {"start_level", "num_levels"}:
             raise ValueError("--eval-env-kwargs cannot set levels: validation and test levels follow from the training levels")
-        return EnvSetup.from_hyperparams(self.game, {**entry, "env_kwargs": {**entry["env_kwargs"], **eval_kwargs}})
+        return make_setup(self.game, {**entry, "env_kwargs": {**entry["env_kwargs"], **eval_kwargs}})
 
     def _make_model(self, entry: dict[str, Any], seed: int | None, verbose: int) -> BaseAlgorithm:
         saved = Path(self.trained_agent) if self.resumption else None
         if self.resumption and seed is not None:
             # With its first seed again, a resumed run would replay the levels that it began with.
             seed = (seed + self.resumption.model.steps) % 2**32
-        model = make_model(self.game, self.algo, entry, seed, saved, verbose=verbose, device=self.device)
+        model = make_model(self.game, self.algo, entry, seed, saved, self.vec_env_class, verbose=verbose, device=self.device)
+        if saved and isinstance(model, OffPolicyAlgorithm):
+            refill_replay_buffer(model, saved)
         if self.run.reward_statistics and (normalizer := model.get_vec_normalize_env()):
             returns: Any = normalizer.ret_rms
             returns.mean, returns.var, returns.count = map(np.float64, self.run.reward_statistics)
@@ -212,6 +224,8 @@ class ProcgenExperimentManager(ExperimentManager):
             validate=lambda: self.scorer.validation(model.policy, self.plan.n_validation_levels),
             validation_log=ValidationLog(self.folder, source, steps, self.plan.n_validation_levels),
             checkpoint_path=self.checkpoint_path,
+            steps_per_rollout=rollout,
+            target_return=self.plan.target_return,
             log_steps=rollout * (default_interval if self.log_interval in (-1, 0) else self.log_interval),
             validation_steps=self.plan.validation_steps,
             checkpoint_steps=self.save_freq,
@@ -226,3 +240,6 @@ class ProcgenExperimentManager(ExperimentManager):
     def _save_final_model(self) -> None:
         print(f"Saving to {self.folder}")
         self.bookkeeper.save(self.folder / f"{self.env_name}.zip")
+        if self.save_replay_buffer and isinstance(model := self.bookkeeper.model, OffPolicyAlgorithm):
+            with atomic_path(self.folder / REPLAY_BUFFER_FILE) as partial, partial.open("wb") as file:
+                model.save_replay_buffer(file)

@@ -13,7 +13,12 @@ from sb3_fruitbot.validation import check_choice
 
 PRESET_FOLDER = Path(__file__).parents[2] / "zoo_hyperparams"
 #: Where each algorithm looks for a game's entry when there is no ``-conf``.
-_DEFAULT_PRESETS = {"ppo": ("ppo", "paper"), "ppo_lstm": ("ppo_lstm", "impala_lstm")}
+_DEFAULT_PRESETS = {
+    "ppo": ("ppo", "paper", "minigrid", "mario", "atari", "snake"),
+    "ppo_lstm": ("ppo_lstm", "impala_lstm"),
+    "a2c": ("mario_a2c",),
+    "dqn": ("mario_dqn",),
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -54,12 +59,14 @@ def read_entry(config: str | None, algo: str, game: str) -> tuple[str, dict[str,
         if not isinstance(entry, dict):
             raise ValueError(f"{source} has no entry for {game}. Its entries: {', '.join(map(str, entries))}")
         return source, deepcopy(entry)
-    if algo not in _DEFAULT_PRESETS:
-        raise ValueError(
-            f"There are {game} hyperparameters for {' and '.join(_DEFAULT_PRESETS)}. For {algo}, pass your own with -conf"
-        )
-    preset = next(name for name in _DEFAULT_PRESETS[algo] if game in _read_entries(name)[1])
+    if (preset := _default_preset(algo, game)) is None:
+        algos = [other for other in _DEFAULT_PRESETS if _default_preset(other, game)]
+        raise ValueError(f"There are {game} hyperparameters for {' and '.join(algos)}. For {algo}, pass your own with -conf")
     return read_entry(preset, algo, game)
+
+
+def _default_preset(algo: str, game: str) -> str | None:
+    return next((name for name in _DEFAULT_PRESETS.get(algo, ()) if game in _read_entries(name)[1]), None)
 
 
 def _read_entries(config: str) -> tuple[str, dict[str, Any]]:

@@ -5,11 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+
 from sb3_fruitbot.runs.files import atomic_path
 from sb3_fruitbot.runs.info import RUN_FILE, RunInfo
 from sb3_fruitbot.runs.models import BEST_MODEL_FILE, SavedModel
 
+REPLAY_BUFFER_FILE = "replay_buffer.pkl"
 _POLICY_KEYS = ("policy", "policy_kwargs")
+
+
+def refill_replay_buffer(model: OffPolicyAlgorithm, saved: Path) -> None:
+    """Load the buffer that ``--save-replay-buffer`` left beside the model, or else warm up again."""
+    if (path := saved.with_name(REPLAY_BUFFER_FILE)).is_file():
+        model.load_replay_buffer(path)
+    else:
+        model.learning_starts += model.num_timesteps
 
 
 @dataclass
@@ -45,11 +56,14 @@ class Resumption:
             return replace(run, frames=self.model.steps)
         if earlier.game != run.game:
             raise ValueError(f"The model to continue was trained on {earlier.game}, not on {run.game}")
+        if seen := set(earlier.trained_stages) & set(getattr(run.setup.config, "test_stages", ())):
+            raise ValueError(f"The model to continue was trained on {', '.join(sorted(seen))}, so that is no test stage")
         other_levels = [[levels.start, levels.stop] for levels in earlier.trained_levels if levels != run.setup.config.levels]
         return replace(
             run,
             run_id=earlier.run_id,
             earlier_levels=other_levels,
+            earlier_stages=earlier.trained_stages,
             frames=earlier.frames,
             seconds=earlier.seconds,
             episodes=earlier.episodes if self.folder else 0,

@@ -148,6 +148,8 @@ def evaluate(flags: argparse.Namespace) -> None:
     game = flags.env_name if typed_values("--env_name") else None
     mode = flags.distribution_mode if typed_values("--distribution_mode") else None
     subject = Subject.load(model, game, mode, device=flags.device)
+    if subject.setup.config.distribution_mode is None:
+        raise ValueError(f"--eval plays Procgen levels. For {subject.run.game}, use sb3-fruitbot evaluate")
     levels = subject.setup.config.with_options(start_level=flags.start_level, num_levels=flags.num_levels).levels
     n_frames = check_integer("--num_timesteps", flags.num_timesteps, 1)
     batch_size = check_integer("--num_envs", flags.num_envs, 1, MAX_ENVS)
