@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import pytest
 import torch as th
 from hypothesis import settings
 
-from tests.helpers import TINY_RUN, run_zoo
+from tests.helpers import TINY_RUN, need, run_zoo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -19,9 +18,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 @pytest.fixture(params=["envpool", pytest.param("procgen", marks=pytest.mark.official_engine)])
 def engine(request):
-    # CI names the engines that must be there, so that a broken install cannot pass as a skip.
-    if importlib.util.find_spec(request.param) is None and request.param not in os.environ.get("REQUIRED_ENGINES", ""):
-        pytest.skip(f"{request.param} is not installed")
+    need(request.param)
     return request.param
 
 

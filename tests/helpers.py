@@ -1,14 +1,23 @@
+import importlib.util
+import os
 import sys
 from unittest import mock
 
 import gymnasium as gym
 import numpy as np
+import pytest
 import torch as th
 from gymnasium import spaces
 
 TINY_PARAMS = ("n_envs:4", "n_steps:16", "batch_size:32")
 TINY_RUN = ("--env", "fruitbot", "-n", 256, "--seed", 1, "--eval-episodes", 4, "-params", *TINY_PARAMS)
 TINY_IMPALA = {"features_extractor_kwargs": {"depths": [2, 2, 2], "features_dim": 8}}
+
+
+def need(module):
+    """Skip without an optional package. CI names those that must be there, so a broken install cannot pass as a skip."""
+    if importlib.util.find_spec(module) is None and module not in os.environ.get("REQUIRED_MODULES", "").split():
+        pytest.skip(f"{module} is not installed")
 
 
 def run_zoo(*args):

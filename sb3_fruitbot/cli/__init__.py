@@ -5,9 +5,17 @@ import sys
 from collections.abc import Sequence
 
 from sb3_fruitbot import __version__
-from sb3_fruitbot.cli import bench, evaluate, presets, record, report, train
+from sb3_fruitbot.cli import bench, evaluate, presets, record, report, sweep, train
 
-_COMMANDS = {"train": train, "evaluate": evaluate, "record": record, "report": report, "bench": bench, "presets": presets}
+_COMMANDS = {
+    "train": train,
+    "evaluate": evaluate,
+    "record": record,
+    "report": report,
+    "sweep": sweep,
+    "bench": bench,
+    "presets": presets,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -94,7 +94,12 @@ class Evaluation:
 
     def _csv_row(self, episode: Episode) -> dict[str, Any]:
         config = self.scores[-1].config
-        row: dict[str, Any] = {config.unit: episode.level, "return": episode.score, "frames": episode.frames, **episode.metrics}
+        row: dict[str, Any] = {
+            config.unit: episode.level,
+            "return": episode.score,
+            "frames": episode.frames,
+            **episode.metrics,
+        }
         if episode.completed is not None:
             row.update(completed=episode.completed, crashed=episode.crashed)
         if config.game == "fruitbot":

@@ -169,7 +169,8 @@ class ProcgenExperimentManager(ExperimentManager):
         print(*evaluation.scores, sep="\n")
 
     def objective(self, trial: optuna.Trial) -> float:
-        entry = apply_trial(self.run.hyperparams, sample_hyperparams(trial))
+        on_policy = not issubclass(ALGOS[self.algo], OffPolicyAlgorithm)
+        entry = apply_trial(self.run.hyperparams, sample_hyperparams(trial, on_policy))
         model = self._make_model(entry, seed=None, verbose=0)
 
         def validate() -> float:

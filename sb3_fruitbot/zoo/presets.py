@@ -40,6 +40,14 @@ _Loader.add_implicit_resolver(
 )
 
 
+def read_yaml(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return yaml.load(file, _Loader)
+    except yaml.YAMLError as error:
+        raise ValueError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
+
+
 def list_presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PRESET_FOLDER.glob("*.yml"))}
 
@@ -80,11 +88,7 @@ def _read_entries(config: str) -> tuple[str, dict[str, Any]]:
         path = list_presets()[check_choice("preset", config, list_presets())]
     if path.suffix == ".py":
         return config, runpy.run_path(config)["hyperparams"]
-    try:
-        with path.open("rb") as file:
-            entries = yaml.load(file, _Loader)
-    except yaml.YAMLError as error:
-        raise ValueError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
+    entries = read_yaml(path)
     if not isinstance(entries, dict):
         raise ValueError(f"{path} must hold one entry per game, starting with a line such as 'fruitbot:'")
     return str(path), entries

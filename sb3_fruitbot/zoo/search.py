@@ -9,18 +9,20 @@ from stable_baselines3.common.callbacks import BaseCallback
 from sb3_fruitbot.callbacks.run import Interval
 
 
-def sample_hyperparams(trial: optuna.Trial) -> dict[str, Any]:
+def sample_hyperparams(trial: optuna.Trial, on_policy: bool) -> dict[str, Any]:
     """
     The zoo's own space would replace the network with an MLP, and try rollouts of many gigabytes of frames.
     This one keeps the entry's network and rollout.
     """
-    return {
+    sampled = {
         "learning_rate": trial.suggest_float("learning_rate", 1e-4, 5e-3, log=True),
-        "ent_coef": trial.suggest_float("ent_coef", 1e-3, 0.1, log=True),
-        "vf_coef": trial.suggest_float("vf_coef", 0.1, 4, log=True),
         "gamma": trial.suggest_categorical("gamma", [0.85, 0.9, 0.93, 0.96, 0.99, 0.999]),
-        "gae_lambda": trial.suggest_float("gae_lambda", 0.4, 0.97),
     }
+    if on_policy:
+        sampled["ent_coef"] = trial.suggest_float("ent_coef", 1e-3, 0.1, log=True)
+        sampled["vf_coef"] = trial.suggest_float("vf_coef", 0.1, 4, log=True)
+        sampled["gae_lambda"] = trial.suggest_float("gae_lambda", 0.4, 0.97)
+    return sampled
 
 
 def apply_trial(entry: dict[str, Any], sampled: dict[str, Any]) -> dict[str, Any]:

@@ -2,13 +2,10 @@
 
 import argparse
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 from stable_baselines3.common.utils import get_device
 from tqdm.auto import tqdm
 
@@ -19,13 +16,13 @@ from sb3_fruitbot.evaluation.subject import Subject
 from sb3_fruitbot.procgen.config import GameConfig
 from sb3_fruitbot.procgen.vec_env import MAX_ENVS
 from sb3_fruitbot.runs.files import check_writable, write_text
-from sb3_fruitbot.runs.info import RUN_FILE, RunInfo
-from sb3_fruitbot.runs.logs import PROGRESS_FILE
+from sb3_fruitbot.runs.info import RunInfo
 from sb3_fruitbot.runs.models import find_model, newest_model
 from sb3_fruitbot.validation import check_integer, check_number
 from sb3_fruitbot.zoo.checks import check_entry
 from sb3_fruitbot.zoo.flags import typed_values
-from sb3_fruitbot.zoo.manager import ZOO_DEFAULT_EVAL_FREQ, ProcgenExperimentManager
+from sb3_fruitbot.zoo.in_folder import FolderManager, check_holds_no_other_run, exclusive_use
+from sb3_fruitbot.zoo.manager import ZOO_DEFAULT_EVAL_FREQ
 from sb3_fruitbot.zoo.presets import read_entry
 from sb3_fruitbot.zoo.resume import Resumption
 
@@ -76,29 +73,14 @@ def entry_from_flags(flags: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-class _StudyManager(ProcgenExperimentManager):
+class _StudyManager(FolderManager):
     """Lays the run out in ``--results_loc``, as the study's trainer did."""
-
-    def place(self, entry: dict[str, Any], folder: Path, same_run: bool) -> None:
-        self.entry = entry
-        self.same_run = same_run
-        self.save_path = str(folder)
-        self.params_path = str(folder / self.env_name)
-
-    def base_entry(self) -> tuple[str, dict[str, Any]]:
-        return "the command's flags", self.entry
-
-    def steps_wanted(self) -> int:
-        return self.resumption.model.steps_left if self.resumption and self.same_run else int(self.entry["n_timesteps"])
 
     def checkpoint_path(self, steps: int) -> Path:
         return self.folder / "checkpoints" / f"{steps // (self.n_envs * _STEPS_PER_UPDATE):05}"
 
     def tensorboard_folder(self) -> Path:
         return self.folder / "tensorboard"
-
-    def how_to_resume(self) -> str:
-        return "To resume, run the same command again."
 
 
 def train(flags: argparse.Namespace) -> None:
@@ -111,7 +93,7 @@ def train(flags: argparse.Namespace) -> None:
     run = RunInfo(game, algo, check_integer("--seed", flags.seed, 0, 2**32 - 1), entry)
     steps_per_checkpoint = check_integer("--save_frequency", flags.save_frequency, 0) * flags.num_envs * _STEPS_PER_UPDATE
 
-    with _exclusive_use(folder):
+    with exclusive_use(folder):
         if (checkpoint := _checkpoint_to_resume(folder, run)) is not None:
             print(f"Resuming from {checkpoint}")
         if get_device(flags.device).type == "cpu" and entry["n_timesteps"] >= _LONG_CPU_RUN:
@@ -131,7 +113,7 @@ def train(flags: argparse.Namespace) -> None:
             device=flags.device,
             show_progress=True,
         )
-        manager.place(entry, folder, same_run=checkpoint is not None)
+        manager.place("the command's flags", entry, folder, same_run=checkpoint is not None)
         prepared = manager.setup_experiment()
         assert prepared is not None
         command = f"rl_zoo3 train --algo {algo} --env {game} -conf {HYPERPARAMS_FILE} --seed {run.seed}"
@@ -167,29 +149,11 @@ def evaluate(flags: argparse.Namespace) -> None:
     print(f"Wrote {json_path} and {csv_path.name}")
 
 
-@contextmanager
-def _exclusive_use(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / ".lock", blocking=False):
-            yield
-    except Timeout:
-        raise ValueError(f"Another process is training in {folder}") from None
-
-
 def _checkpoint_to_resume(folder: Path, run: RunInfo) -> Path | None:
     """The newest model of an unfinished attempt at ``run``. Any other run in the folder is an error."""
-    checkpoint = newest_model(folder)
-    if not (folder / RUN_FILE).is_file():
-        if checkpoint or (folder / PROGRESS_FILE).exists():
-            raise ValueError(f"{folder} holds another run. Choose another --results_loc")
-        return None
-    held = RunInfo.read(folder)
-    ours, theirs = ({"env_name": info.game, "seed": info.seed, **info.hyperparams} for info in (run, held))
-    if differing := [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]:
-        raise ValueError(f"{folder} holds another run, which differs in {', '.join(differing)}. Choose another --results_loc")
+    check_holds_no_other_run(folder, run, "--results_loc")
     if (folder / SCORES_FILE).exists():
         raise ValueError(
             f"{folder} already holds this run, finished. To train on, pass it as --model_loc with another --results_loc"
         )
-    return checkpoint
+    return newest_model(folder)

@@ -156,3 +156,15 @@ def test_plot_scripts_read_our_runs(tiny_run, monkeypatch):
         )
     run_zoo("plot_from_file", "-i", "results.pkl", "--skip-timesteps")
     assert pyplot.get_fignums()
+
+
+def test_two_processes_share_a_search_through_its_storage(python):
+    import optuna
+
+    study = ("--storage", "sqlite:///study.db", "--study-name", "s", "-optimize", "--no-optim-plots", "--max-total-trials")
+    Path("dqn.yml").write_text("snake: {policy: MlpPolicy, n_timesteps: 64, buffer_size: 64, env_kwargs: {size: 4}}")
+    command = ("train", "--algo", "dqn", "--env", "snake", "-conf", "dqn.yml", "--eval-episodes", 2, *study)
+    run_zoo(*command, 1)
+    python("-m", "rl_zoo3.train", *command[1:], 2)
+    trials = optuna.load_study(study_name="s", storage=study[1]).trials
+    assert [(trial.state.name, set(trial.params)) for trial in trials] == [("COMPLETE", {"learning_rate", "gamma"})] * 2

@@ -1,0 +1,1 @@
+"""The grids of runs of ``sb3-fruitbot sweep``."""

@@ -1,0 +1,7 @@
+# The CS182 study's experiment on the discount.
+conf: cs182
+seeds: [1, 2, 3]
+frames: 1_000_000
+set: {policy_kwargs.value_head: fc, callback: null}
+grid:
+  gamma: [0.9, 0.95, 0.99, 0.999]
