@@ -7,8 +7,8 @@ minigrid-doorkey: &plain
     optimizer_kwargs: {eps: 1e-5, fused: true}
     normalize_values: true
     recompute_advantages: true
+  # DoorKey keeps its own limit of 640 steps: within 100, a new agent does not find the goal.
   env_wrapper:
-    - gymnasium.wrappers.TimeLimit: {max_episode_steps: 100}
     - minigrid.wrappers.ImgObsWrapper
     - gymnasium.wrappers.FlattenObservation
   normalize: {norm_obs: false}
@@ -32,16 +32,19 @@ minigrid-doorkey-icm: &curious
 minigrid-doorkey-tv-icm:
   <<: *curious
   env_wrapper:
-    - gymnasium.wrappers.TimeLimit: {max_episode_steps: 100}
     - minigrid.wrappers.ImgObsWrapper
     # Action 6 does nothing in these games, and the grid's own codes run up to 10.
     - sb3_fruitbot.NoisyTV: {size: 1, remote: 6, high: 10}
     - gymnasium.wrappers.FlattenObservation
 
-minigrid-empty-icm:
+minigrid-empty-icm: &short
   <<: *curious
+  env_wrapper:
+    - gymnasium.wrappers.TimeLimit: {max_episode_steps: 100}
+    - minigrid.wrappers.ImgObsWrapper
+    - gymnasium.wrappers.FlattenObservation
   evaluation: {<<: *evaluation, every: 3200, target_return: 0.96}
 
 minigrid-fourrooms-icm:
-  <<: *curious
+  <<: *short
   evaluation: {<<: *evaluation, target_return: 0.85}

@@ -1,5 +1,6 @@
 """Running a sweep's jobs on a Ray cluster. Files travel through Ray, so its machines need no shared disk."""
 
+import logging
 import shutil
 import tempfile
 import time
@@ -20,7 +21,7 @@ _SECONDS_BETWEEN_COPIES = 15
 
 
 def connect(address: str, threads: int) -> None:
-    ray.init(address=address, logging_level="error", log_to_driver=False)
+    ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     if not any(node["Alive"] and node["Resources"].get("CPU", 0) >= threads for node in ray.nodes()):
         raise ValueError(f"No machine of the cluster at {address} has the {threads} CPUs that each run needs")
 
@@ -78,7 +79,7 @@ class ClusterRun:
 
     def __init__(self, run: RunInfo, folder: Path, threads: int) -> None:
         self._folder = folder
-        host_class: Any = ray.remote(num_cpus=threads, max_concurrency=2)(_Host)
+        host_class: Any = ray.remote(_Host).options(num_cpus=threads, max_concurrency=2)
         self._host = host_class.remote(run, _FolderReader(folder).changed_files(), threads)
         self._started = self._host.__ray_ready__.remote()
         self._news = self._host.follow.remote()

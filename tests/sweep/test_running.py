@@ -1,4 +1,5 @@
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -75,6 +76,7 @@ def cluster(tmp_path):
     (worker_folder := tmp_path / "worker").mkdir()
     # Without clusters of several machines, Ray keeps to loopback.
     environment = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    environment.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     # Without this file in its home, the head asks cloud metadata services where it runs, even with usage stats off.
     (worker_folder / "ray_bootstrap_config.yaml").write_text("{}")
     start = [Path(sys.executable).with_name("ray"), "start", "--block", "--node-ip-address=127.0.0.1", "--num-gpus=0"]
