@@ -1,7 +1,7 @@
 """What this package's feed-forward and recurrent policies add to SB3's."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch as th
@@ -14,11 +14,16 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch.distributions import MixtureSameFamily
 
 from sb3_fruitbot.augmentations import Augmentation
-from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, resolve_extractor
+from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, ImpalaCNN, resolve_extractor
 from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, NormalizedValueHead, recording_latents
 from sb3_fruitbot.training.batches import Batch
+from sb3_fruitbot.training.memory import keep_freed_memory
 from sb3_fruitbot.training.optimizers import resolve_optimizer
+from sb3_fruitbot.training.threads import RunModule, threads_by_sample
 from sb3_fruitbot.validation import check_choice, check_integer, check_number
+
+#: With fewer, the threads lose more in waiting for each other than they gain from their caches.
+_SAMPLES_PER_THREAD = 64
 
 
 class PolicyOutput(NamedTuple):
@@ -84,6 +89,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.mixed_precision = mixed_precision
         self.torch_compile = torch_compile
         self._compiled: dict[BaseFeaturesExtractor, Callable[[Any], th.Tensor]] = {}
+        self._run_in_threads: RunModule | None = None
 
         extractor_class = resolve_extractor(features_extractor_class)
         if net_arch is None and issubclass(extractor_class, ENDS_IN_DENSE_LAYER):
@@ -122,7 +128,25 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         size_for_two_threads = getattr(self.features_extractor, "cpu_chunk_size", None)
         if size_for_two_threads is None or self.device.type != "cpu":
             return None
+        if self._run_in_threads:
+            return _SAMPLES_PER_THREAD * th.get_num_threads()
         return int(size_for_two_threads * max(1, th.get_num_threads() // 2))
+
+    @contextmanager
+    def updating(self) -> Iterator[None]:
+        """Prepare the CPU for many passes through the network."""
+        if self.chunk_size:
+            keep_freed_memory()
+        # A subclass may mix samples or draw random numbers. The smaller networks would mostly wait for the GIL.
+        is_impala = type(self.features_extractor) is ImpalaCNN
+        if not (is_impala and self.chunk_size and th.get_num_threads() > 1) or self.mixed_precision or self.torch_compile:
+            yield
+            return
+        try:
+            with threads_by_sample() as self._run_in_threads:
+                yield
+        finally:
+            self._run_in_threads = None
 
     def extract_features(  # type: ignore[override]
         self, obs: PyTorchObs, features_extractor: BaseFeaturesExtractor | None = None
@@ -138,6 +162,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             inputs = preprocess_obs(obs, self.observation_space, self.normalize_images)
         if not self.training:
             return extractor(inputs)
+        if self._run_in_threads and isinstance(inputs, th.Tensor):
+            return self._run_in_threads(extractor, inputs)
         if self.torch_compile and extractor not in self._compiled:
             self._compiled[extractor] = th.compile(extractor.forward)
         with th.autocast(self.device.type, th.bfloat16) if self.mixed_precision else nullcontext():

@@ -22,7 +22,6 @@ from sb3_fruitbot.networks.value_heads import NormalizedValueHead
 from sb3_fruitbot.training.advantages import recompute_advantages
 from sb3_fruitbot.training.batches import Batch
 from sb3_fruitbot.training.losses import clipped_policy_loss, drac_loss, squared_value_loss
-from sb3_fruitbot.training.memory import keep_freed_memory
 from sb3_fruitbot.training.policy_base import ProcgenPolicyBase
 
 
@@ -48,8 +47,6 @@ class PPOUpdate:
 
     def run(self) -> None:
         model = self.model
-        if self.policy.chunk_size:
-            keep_freed_memory()
         self.policy.set_training_mode(True)
         model._update_learning_rate(self.policy.optimizer)
         if isinstance(self.policy.value_net, NormalizedValueHead):
@@ -156,7 +153,8 @@ def _routed(stock_train: Any) -> Any:
     @functools.wraps(stock_train)
     def train(self: Any) -> None:
         if isinstance(self.policy, ProcgenPolicyBase):
-            PPOUpdate(self).run()
+            with self.policy.updating():
+                PPOUpdate(self).run()
         else:
             stock_train(self)
 

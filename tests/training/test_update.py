@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch as th
@@ -13,6 +16,15 @@ from sb3_fruitbot.training.update import NonFiniteLossError
 from tests.helpers import TINY_IMPALA, LotteryEnv, weights
 
 IMPALA = {**TINY_IMPALA, "features_extractor_class": ImpalaCNN, "net_arch": []}
+
+
+@pytest.fixture(params=[1, 2])
+def n_threads(request, monkeypatch):
+    # Several chunks in each minibatch.
+    monkeypatch.setattr("sb3_fruitbot.training.policy_base._SAMPLES_PER_THREAD", 25)
+    th.set_num_threads(request.param)
+    yield request.param
+    th.set_num_threads(1)
 
 
 def gradients_of_each_step(algorithm, policy, options, **settings):
@@ -44,7 +56,7 @@ def gradients_of_each_step(algorithm, policy, options, **settings):
         (RecurrentPPO, "CnnLstmPolicy", "ProcgenCnnLstmPolicy", {"lstm_hidden_size": 8}),
     ],
 )
-def test_chunked_gradients_equal_the_stock_ones(algorithm, stock, ours, options, settings):
+def test_chunked_gradients_equal_the_stock_ones(algorithm, stock, ours, options, settings, n_threads):
     expected, stock_logs = gradients_of_each_step(algorithm, stock, options, **settings)
     actual, logs = gradients_of_each_step(algorithm, ours, options, **settings)
     assert len(expected) == 4
@@ -52,6 +64,22 @@ def test_chunked_gradients_equal_the_stock_ones(algorithm, stock, ours, options,
     assert logs.keys() == stock_logs.keys()
     for key in logs.keys() - {"train/loss"}:
         assert logs[key] == pytest.approx(stock_logs[key], rel=1e-3, abs=1e-6), key
+
+
+def test_each_thread_gets_its_own_samples_and_a_seed_still_gives_one_run(n_threads):
+    def train():
+        options = {**TINY_IMPALA, "recompute_advantages": True}
+        model = PPO("ProcgenCnnPolicy", make_procgen_vec_env(n_envs=2), n_steps=32, n_epochs=2, policy_kwargs=options, seed=0)
+        model.policy.features_extractor.register_forward_pre_hook(
+            lambda *_: passes.add((threading.current_thread() is caller, th.get_num_threads()))
+        )
+        return weights(model.learn(64).policy)
+
+    passes, caller = set(), threading.current_thread()
+    assert th.equal(train(), train())
+    assert passes == ({(True, 1)} if n_threads == 1 else {(True, 2), (False, 1)})
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(th.get_num_threads).result() == th.get_num_threads() == n_threads
 
 
 @pytest.mark.parametrize("settings", [{}, {"target_kl": 1e-4}])
