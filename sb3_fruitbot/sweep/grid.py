@@ -1,6 +1,7 @@
 """Reading a sweep file into its runs."""
 
 import itertools
+import json
 import math
 import re
 from dataclasses import dataclass
@@ -86,6 +87,10 @@ def _resolve(changes: dict[str, Any], folder: Path) -> tuple[str, str, dict[str,
     for path, value in changes.items():
         override(entry, path, value)
     entry = check_entry(entry, algo, game, {})
+    try:
+        entry = json.loads(json.dumps(entry))
+    except TypeError as error:
+        raise ValueError(f"A sweep's settings must be plain data, with classes given by name: {error}") from error
     plan = Plan.of(RunInfo(game, algo, None, entry), None, None)
     if frames is not None:
         if "n_timesteps" in changes:

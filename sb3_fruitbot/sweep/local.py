@@ -33,6 +33,8 @@ class LocalRun:
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 env={**os.environ, **limits},
+                # Ctrl-C would reach it besides stop(), and the second signal could cut its saving short.
+                start_new_session=True,
             )
         assert self._process.stdin is not None
         with self._process.stdin as stdin:

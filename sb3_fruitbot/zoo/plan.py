@@ -44,10 +44,12 @@ class Plan:
         parameters = inspect.signature(ALGOS[run.algo]).parameters
         arguments = {**{name: parameter.default for name, parameter in parameters.items()}, **entry}
         is_off_policy = "train_freq" in arguments
-        length_key = "train_freq" if is_off_policy else "n_steps"
-        steps_per_rollout = entry.get("n_envs", 1) * check_integer(length_key, arguments.get(length_key, 1), 1)
+        length = arguments.get("train_freq", arguments.get("n_steps", 1))
+        # train_freq may also be a pair, whose unit may be episodes.
+        steps_per_rollout = entry.get("n_envs", 1) * (length if isinstance(length, int) else 1)
+        n_stored = min(arguments["buffer_size"], entry["n_timesteps"]) if is_off_policy else steps_per_rollout
         with closing(run.setup.make(1, None, training=True)) as probe:
-            check_buffer_fits(probe.observation_space, arguments.get("buffer_size", steps_per_rollout), is_off_policy)
+            check_buffer_fits(probe.observation_space, n_stored, is_off_policy)
         frames = run.setup.frames_per_step()
 
         if eval_episodes is None:

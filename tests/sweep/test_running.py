@@ -67,35 +67,35 @@ def test_a_killed_sweep_resumes_and_its_runs_keep_to_their_threads(write_sweep, 
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, monkeypatch):
     """A head with no CPUs and a worker with one, on loopback. The worker has its own working and temporary folders."""
     need("ray")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    # Ray would replace 127.0.0.1 with the machine's outer address.
+    host = "127.0.0.2"
+    with socket.create_server((host, 0)) as probe:
         port = probe.getsockname()[1]
+    settings = {"AUTH_MODE": "token", "AUTH_TOKEN": secrets.token_hex(32), "USAGE_STATS_ENABLED": "0"}
+    for name, value in {**settings, "GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0"}.items():
+        monkeypatch.setenv(f"RAY_{name}", value)
     (worker_folder := tmp_path / "worker").mkdir()
-    # Without clusters of several machines, Ray keeps to loopback.
-    environment = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    environment.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     # Without this file in its home, the head asks cloud metadata services where it runs, even with usage stats off.
     (worker_folder / "ray_bootstrap_config.yaml").write_text("{}")
-    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--node-ip-address=127.0.0.1", "--num-gpus=0"]
+    variables = {**os.environ, "HOME": str(worker_folder), "TMPDIR": str(worker_folder), "PYTHONUNBUFFERED": "1"}
+    start = [Path(sys.executable).with_name("ray"), "start", "--block", f"--node-ip-address={host}", "--num-gpus=0"]
     start += ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
-    with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
-        for name, value in environment.items():
-            patch.setenv(name, value)
+    with ExitStack() as stack:
         # The paths of Ray's sockets must be short.
         state = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         head = ["--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false", f"--temp-dir={state}"]
-        for flags in (head, [f"--address=127.0.0.1:{port}", "--num-cpus=1"]):
-            variables = {**os.environ, "HOME": str(worker_folder), "TMPDIR": str(worker_folder), "PYTHONUNBUFFERED": "1"}
+        for flags in (head, [f"--address={host}:{port}", "--num-cpus=1"]):
             node = subprocess.Popen([*start, *flags], cwd=worker_folder, env=variables, stdout=subprocess.PIPE, text=True)
             stack.enter_context(node)
             stack.callback(node.terminate)
             assert any("Ray runtime started" in line for line in node.stdout)
-        yield f"127.0.0.1:{port}", worker_folder
+        yield f"{host}:{port}", worker_folder
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray joins several nodes only on Linux")
 def test_a_ray_cluster_runs_stops_and_resumes_without_a_shared_disk(write_sweep, cluster, python):
     address, worker_folder = cluster
     write_sweep(frames=LONG)
