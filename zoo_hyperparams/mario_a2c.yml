@@ -1,16 +1,16 @@
 # Super Mario Bros with A2C. Add --vec-env subproc for a worker process per env. Needs the mario extra.
 mario:
   policy: CnnPolicy
-  env_kwargs: {stages: [1-1], test_stages: [2-1], moves: right_only}
+  env_kwargs: {stages: [1-1], test_stages: [2-1], moves: simple}
   env_wrapper:
-    - stable_baselines3.common.atari_wrappers.MaxAndSkipEnv: {skip: 4}
+    - stable_baselines3.common.atari_wrappers.MaxAndSkipEnv: {skip: 8}
     - stable_baselines3.common.atari_wrappers.WarpFrame
-    - gymnasium.wrappers.TimeLimit: {max_episode_steps: 1000}
+    - gymnasium.wrappers.TimeLimit: {max_episode_steps: 500}
     - sb3_fruitbot.AllowBacktracking
     - sb3_fruitbot.ScaleReward: {scale: 0.02}
   frame_stack: 4
-  evaluation: {every: 40_960, validation_episodes: 5, test_episodes: 30}
-  n_timesteps: 81_920
+  evaluation: {every: 64_000, validation_episodes: 5, test_episodes: 30}
+  n_timesteps: 64_000
   n_envs: 4
   n_steps: 16
   learning_rate: 3e-4
