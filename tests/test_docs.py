@@ -2,6 +2,13 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
+
+from sb3_fruitbot.games.setup import make_setup
+from sb3_fruitbot.procgen.setup import parse_parts
+from sb3_fruitbot.sweep.grid import read_jobs
+from sb3_fruitbot.zoo.checks import check_entry
+from tests.helpers import need
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,3 +29,28 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_example_sweep_has_the_runs_that_its_page_says(tmp_path):
+    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.DOTALL)
+    (tmp_path / "sweep.yml").write_text(example)
+    names = [job.name for job in read_jobs(tmp_path / "sweep.yml")]
+    assert len(names) == 24 and "plain,value_head=gmm,penalty=8/seed1" in names
+
+
+@pytest.mark.parametrize("line", re.findall(r"\| `(- [^`]*|frame_stack[^`]*)` \|", (ROOT / "docs/games.md").read_text()))
+def test_each_wrapper_line_works_on_a_real_game(line):
+    if "ButtonCombos" in line:
+        need("stable_retro")
+        import stable_retro
+
+        ((wrapper, arguments),) = parse_parts("env_wrapper", yaml.safe_load(line))
+        with wrapper(stable_retro.make("Airstriker-Genesis-v0", render_mode=None), **arguments) as env:
+            assert env.action(2).sum() == 2
+        return
+    parsed = yaml.safe_load(line)
+    key = "vec_env_wrapper" if ".Vec" in line else "env_wrapper"
+    entry = {"policy": "CnnPolicy", "n_timesteps": 1, **({key: parsed} if isinstance(parsed, list) else parsed)}
+    env = make_setup("breakout-icm", check_entry(entry, "ppo", "breakout-icm", {})).make(1, 0, training=True)
+    env.reset()
+    assert env.step([0])[0][0] in env.observation_space

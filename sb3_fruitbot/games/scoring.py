@@ -63,16 +63,21 @@ class ScoreKeeper(gym.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._actions.append(action)
         info = {**info, "frames_played": tally.frames_played, "episode_steps": len(self._actions)}
-        # SB3's EpisodicLifeEnv ends an episode with each life, while the game goes on.
-        self._lost_a_life = terminated and not truncated and not self._game_is_over()
+        self._lost_a_life = (terminated or truncated) and self._game_goes_on(truncated)
         if (terminated or truncated) and not self._lost_a_life:
             metrics = {name: float(info[name]) for name in self._metrics}
             episode = {"r": sum(tally.rewards), "l": len(self._actions), "episode_frames": len(tally.rewards), **metrics}
             info.update(episode=episode, episode_actions=self._actions, episode_rewards=tally.rewards, metrics=metrics)
         return observation, sum(tally.rewards[frames_before:]) if self._raw_rewards else reward, terminated, truncated, info
 
-    def _game_is_over(self) -> bool:
-        return not self.has_wrapper_attr("was_real_done") or self.get_wrapper_attr("was_real_done")
+    def _game_goes_on(self, truncated: bool) -> bool:
+        """SB3's ``EpisodicLifeEnv`` ends an episode with each life, and starts a new game only after the last."""
+        if not self.has_wrapper_attr("was_real_done"):
+            return False
+        if truncated:
+            # It does not see a time limit outside it.
+            self.set_wrapper_attr("was_real_done", True)
+        return not self.get_wrapper_attr("was_real_done")
 
 
 class OneEpisode(gym.Wrapper[Any, Any, Any, Any]):

@@ -2,7 +2,11 @@
 
 import csv
 import json
+import os
+import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import av
@@ -111,6 +115,35 @@ def test_a_game_of_several_lives_is_one_episode():
     assert lives_lost == 4
     (episode,) = evaluate(folder, num_levels=1, random_actions=True).episodes
     assert len(episode.actions) > 100 and list(setup.replay(0, episode.actions))[-1][1] == episode.score
+
+
+def test_a_time_limit_outside_the_lives_starts_a_new_game():
+    wrappers = [f"{ATARI}.EpisodicLifeEnv", {"gymnasium.wrappers.TimeLimit": {"max_episode_steps": 5}}]
+    env = make_setup("breakout-icm", {"env_wrapper": wrappers}).make(1, 0, training=True)
+    env.reset()
+    infos = [env.step(np.array([0]))[3][0] for _ in range(10)]
+    assert [info["episode"]["episode_frames"] for info in infos if "episode" in info] == [5, 5]
+
+
+def test_enjoy_draws_the_game_in_a_window(monkeypatch):
+    import pygame
+
+    train("snake")
+    shown = []
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(pygame.display, "flip", lambda: shown.append(pygame.surfarray.array3d(pygame.display.get_surface())))
+    run_zoo("enjoy", "--env", "snake", "-n", 3)
+    assert len(shown) >= 4 and (shown[0] != shown[1]).any()
+
+
+def test_ctrl_c_saves_a_run_whose_envs_are_in_worker_processes():
+    flags = ["--env", "snake", "--vec-env", "subproc", "--save-freq", "256", "-params", "n_envs:1", "batch_size:128"]
+    process = subprocess.Popen([sys.executable, "-m", "rl_zoo3.train", *flags], start_new_session=True)
+    while not Path("logs/ppo/snake_1/rl_model_256_steps.zip").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait() == 130 and SavedModel.load(Path("logs/ppo/snake_1/snake.zip")).steps >= 256
 
 
 def test_a_seed_gives_one_run_in_one_process_or_several(monkeypatch):
