@@ -11,7 +11,7 @@ from sb3_fruitbot.validation import check_integer
 
 #: Rows and columns moved by each action.
 _MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
-_BOARD, _BODY, _HEAD, _APPLE = (27, 30, 35), (70, 160, 90), (150, 230, 150), (225, 70, 60)
+_BOARD, _BODY, _HEAD, _APPLE = (45, 52, 48), (70, 160, 90), (150, 230, 150), (225, 70, 60)
 _CELL_PIXELS = 16
 
 

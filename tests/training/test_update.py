@@ -57,8 +57,10 @@ def gradients_of_each_step(algorithm, policy, options, **settings):
     ],
 )
 def test_chunked_gradients_equal_the_stock_ones(algorithm, stock, ours, options, settings, n_threads):
-    expected, stock_logs = gradients_of_each_step(algorithm, stock, options, **settings)
     actual, logs = gradients_of_each_step(algorithm, ours, options, **settings)
+    # The stock LSTM's many small operations crawl on threads that share their cores with other tests.
+    th.set_num_threads(1)
+    expected, stock_logs = gradients_of_each_step(algorithm, stock, options, **settings)
     assert len(expected) == 4
     th.testing.assert_close(actual, expected, atol=1e-5, rtol=1e-4)
     assert logs.keys() == stock_logs.keys()
