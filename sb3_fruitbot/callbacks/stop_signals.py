@@ -2,12 +2,22 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+
+
+@contextmanager
+def noting_stop_signals(note: Callable[[int], None]) -> Iterator[None]:
+    """Ctrl-C and SIGTERM call ``note`` with their number, and have no other effect."""
+    with ExitStack() as stack:
+        # Python lets only the main thread handle signals.
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, lambda received, _: note(received)))
+        yield
 
 
 class StopRequestedError(Exception):
@@ -25,15 +35,10 @@ class StopSignalCallback(BaseCallback):
 
     @contextmanager
     def listening(self, model: BaseAlgorithm) -> Iterator[None]:
-        with ExitStack() as stack:
-            # Python lets only the main thread handle signals.
-            if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM):
-                    stack.callback(signal.signal, number, signal.signal(number, self._note))
-            stack.enter_context(model.policy.optimizer.register_step_post_hook(lambda *_: self._check()))
+        with noting_stop_signals(self._note), model.policy.optimizer.register_step_post_hook(lambda *_: self._check()):
             yield
 
-    def _note(self, signal_number: int, frame: Any) -> None:
+    def _note(self, signal_number: int) -> None:
         self._signal_number = signal_number
 
     def _check(self) -> None:

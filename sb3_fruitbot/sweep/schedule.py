@@ -1,13 +1,12 @@
 """Taking a sweep's jobs to their ends, some at a time."""
 
-import signal
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
+from sb3_fruitbot.callbacks.stop_signals import noting_stop_signals
 from sb3_fruitbot.evaluation.results import SCORES_FILE
 from sb3_fruitbot.runs.info import RunInfo
 from sb3_fruitbot.runs.models import newest_model
@@ -35,13 +34,7 @@ def run_jobs(jobs: Sequence[Job], folder: Path, start: Callable[[RunInfo, Path],
     waiting, failed = deque(jobs), []
     running: list[tuple[Job, Running]] = []
     signals: list[int] = []
-
-    def stop(number: int, frame: Any) -> None:
-        signals.append(number)
-
-    with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, stop))
+    with noting_stop_signals(signals.append):
         stopping = False
         while running or (waiting and not signals):
             while waiting and len(running) < at_once and not signals:

@@ -43,7 +43,7 @@ class Plan:
         entry, settings = run.hyperparams, run.hyperparams.get("evaluation", {})
         parameters = inspect.signature(ALGOS[run.algo]).parameters
         arguments = {**{name: parameter.default for name, parameter in parameters.items()}, **entry}
-        is_off_policy = "train_freq" in arguments
+        is_off_policy = issubclass(ALGOS[run.algo], OffPolicyAlgorithm)
         length = arguments.get("train_freq", arguments.get("n_steps", 1))
         # train_freq may also be a pair, whose unit may be episodes.
         steps_per_rollout = entry.get("n_envs", 1) * (length if isinstance(length, int) else 1)
