@@ -14,7 +14,7 @@ from sb3_fruitbot.validation import check_choice
 PRESET_FOLDER = Path(__file__).parents[2] / "zoo_hyperparams"
 #: Where each algorithm looks for a game's entry when there is no ``-conf``.
 _DEFAULT_PRESETS = {
-    "ppo": ("ppo", "paper", "minigrid", "mario", "atari", "snake"),
+    "ppo": ("ppo", "general", "minigrid", "mario", "atari", "snake"),
     "ppo_lstm": ("ppo_lstm", "impala_lstm"),
     "a2c": ("mario_a2c",),
     "dqn": ("mario_dqn",),
