@@ -22,7 +22,8 @@ from sb3_fruitbot.procgen.setup import count_frames
 from sb3_fruitbot.zoo.models import make_model
 from sb3_fruitbot.zoo.presets import read_entry
 
-_DEFAULT_RECIPE_ROLLOUTS = 20
+_FAST_RECIPES = {"default": "ppo", "best": "best"}
+_FAST_RECIPE_ROLLOUTS = 20
 
 
 class _PlainResidual(nn.Sequential):
@@ -70,8 +71,8 @@ def measure_in_fresh_process(name: str, batch_size: int, device: str) -> dict[st
 
 def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
     algo = "ppo_lstm" if name.endswith("lstm") else "ppo"
-    if name == "default":
-        entry, n_rollouts = read_entry(None, algo, "fruitbot")[1], _DEFAULT_RECIPE_ROLLOUTS
+    if name in _FAST_RECIPES:
+        entry, n_rollouts = read_entry(_FAST_RECIPES[name], algo, "fruitbot")[1], _FAST_RECIPE_ROLLOUTS
     else:
         # A rollout of one full minibatch does the same work per frame as the paper's rollout of eight.
         entry, n_rollouts = read_entry("impala_lstm" if algo == "ppo_lstm" else "paper", algo, "fruitbot")[1], 1

@@ -7,9 +7,11 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3 import DQN, PPO
 from torch.distributions import MixtureSameFamily
 
+from sb3_fruitbot.planner.policy_base import PlannerPolicyBase
+from sb3_fruitbot.planner.update import train_planner
 from sb3_fruitbot.training.dqn import DoubleDuelingPolicyBase
 from sb3_fruitbot.training.policy_base import ProcgenPolicyBase
-from sb3_fruitbot.training.update import route_updates
+from sb3_fruitbot.training.update import route_updates, train_ppo
 
 Observation = np.ndarray | dict[str, np.ndarray]
 
@@ -58,12 +60,16 @@ class GmmCnnLstmPolicy(ProcgenCnnLstmPolicy):
     default_value_head = "gmm"
 
 
+class PlannerPolicy(PlannerPolicyBase):
+    """A FruitBot policy that learns what moves lead to, and searches for the best route. Its base class lists the options."""
+
+
 class DoubleDuelingPolicy(DoubleDuelingPolicyBase):
     """A policy that makes ``DQN`` double and dueling. Its base class lists the options."""
 
 
 def register_policies() -> None:
     DQN.policy_aliases.update(DoubleDuelingPolicy=DoubleDuelingPolicy)
-    PPO.policy_aliases.update(ProcgenCnnPolicy=ProcgenCnnPolicy, GmmCnnPolicy=GmmCnnPolicy)
+    PPO.policy_aliases.update(ProcgenCnnPolicy=ProcgenCnnPolicy, GmmCnnPolicy=GmmCnnPolicy, PlannerPolicy=PlannerPolicy)
     RecurrentPPO.policy_aliases.update(ProcgenCnnLstmPolicy=ProcgenCnnLstmPolicy, GmmCnnLstmPolicy=GmmCnnLstmPolicy)
-    route_updates()
+    route_updates({ProcgenPolicyBase: train_ppo, PlannerPolicyBase: train_planner})

@@ -11,7 +11,7 @@ from sb3_fruitbot.runs.files import check_writable, write_text
 from sb3_fruitbot.validation import check_integer
 
 # Each of our rows, and the stock row that it is compared with.
-_COMPARISONS = {"default": "stock", "paper": "stock", "impala_lstm": "stock_lstm"}
+_COMPARISONS = {"default": "stock", "best": "stock", "paper": "stock", "impala_lstm": "stock_lstm"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

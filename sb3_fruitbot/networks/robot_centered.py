@@ -13,6 +13,14 @@ _ROBOT_ROWS = slice(58, 63)
 _ROBOT_COLOUR = (164, 180, 198)
 
 
+def find_robot(rows: th.Tensor) -> th.Tensor:
+    """The mean pixel column of the robot's body, in rows that cross it, shaped ``(batch, rows, width, 3)``."""
+    distances = (rows.flatten(2) - th.tensor(_ROBOT_COLOUR, dtype=th.float32, device=rows.device).repeat(_SIDE)).abs_()
+    distances = (distances[..., 0::3] + distances[..., 1::3] + distances[..., 2::3]).amin(dim=1)
+    body = distances <= distances.amin(dim=1, keepdim=True) + 0.5
+    return (body * th.arange(_SIDE, device=body.device)).sum(dim=1) / body.sum(dim=1)
+
+
 class RobotCenteredCNN(BaseFeaturesExtractor):
     """
     The default recipe's network, for FruitBot only. It finds the robot in the frame by its colour and looks through
@@ -28,7 +36,6 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
     cpu_chunk_size = 256
     #: Cutting the window out of bytes moves a quarter of the memory that floats would.
     accepts_bytes = True
-    robot_colour: th.Tensor
 
     def __init__(
         self,
@@ -65,7 +72,6 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         self.place_bias = nn.Parameter(th.zeros(_SIDE * features_dim))
         self.norm = nn.LayerNorm(features_dim)
         self.residual = nn.Sequential(nn.Linear(features_dim, features_dim), nn.LayerNorm(features_dim), nn.ReLU())
-        self.register_buffer("robot_colour", th.tensor(_ROBOT_COLOUR, dtype=th.float32), persistent=False)
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
@@ -78,10 +84,7 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
 
     def locate_robot(self, pixels: th.Tensor) -> th.Tensor:
         """The pixel column of the robot's middle, in frames shaped ``(batch, height, width, channels)``."""
-        distances = (pixels[:, _ROBOT_ROWS, :, -3:].flatten(2) - self.robot_colour.repeat(_SIDE)).abs_()
-        distances = (distances[..., 0::3] + distances[..., 1::3] + distances[..., 2::3]).amin(dim=1)
-        body = distances <= distances.amin(dim=1, keepdim=True) + 0.5
-        return ((body * th.arange(_SIDE, device=body.device)).sum(dim=1) / body.sum(dim=1) + 0.75).long()
+        return (find_robot(pixels[:, _ROBOT_ROWS, :, -3:]) + 0.75).long()
 
     def _patches(self, pixels: th.Tensor, places: th.Tensor) -> th.Tensor:
         """The window, black beyond the frame's edges, as ``(batch, columns, rows, values of a patch)``."""

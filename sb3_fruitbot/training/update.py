@@ -8,7 +8,7 @@ With a linear critic and no augmentation it computes the stock gradients. It exi
 import functools
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -143,19 +143,20 @@ class PPOUpdate:
             logger.record("train/std", self.policy.log_std.exp().mean().item())
 
 
-def route_updates() -> None:
-    """Send models with one of our policies to :class:`PPOUpdate`. All others run the stock ``train()``."""
+def train_ppo(model: Any) -> None:
+    with model.policy.updating():
+        PPOUpdate(model).run()
+
+
+def route_updates(updates: Mapping[type, Callable[[Any], None]]) -> None:
+    """Send models with a policy of one of these classes to its update. All others run the stock ``train()``."""
     for algorithm in (PPO, RecurrentPPO):
-        algorithm.train = _routed(algorithm.train)  # type: ignore[method-assign]
+        algorithm.train = _routed(algorithm.train, updates)  # type: ignore[method-assign]
 
 
-def _routed(stock_train: Any) -> Any:
+def _routed(stock_train: Any, updates: Mapping[type, Callable[[Any], None]]) -> Any:
     @functools.wraps(stock_train)
     def train(self: Any) -> None:
-        if isinstance(self.policy, ProcgenPolicyBase):
-            with self.policy.updating():
-                PPOUpdate(self).run()
-        else:
-            stock_train(self)
+        next((update for cls, update in updates.items() if isinstance(self.policy, cls)), stock_train)(self)
 
     return train

@@ -14,6 +14,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from sb3_fruitbot.games.setup import Setup, make_setup
 from sb3_fruitbot.networks import EXTRACTORS, RobotCenteredCNN, resolve_extractor
+from sb3_fruitbot.planner.policy_base import PlannerPolicyBase
 from sb3_fruitbot.procgen.levels import N_HELD_OUT_LEVELS
 from sb3_fruitbot.procgen.setup import parse_parts
 from sb3_fruitbot.procgen.vec_env import MAX_ENVS
@@ -79,9 +80,11 @@ def check_entry(entry: dict[str, Any], algo: str, game: str, env_kwargs: dict[st
     entry["env_kwargs"] = {
         key: value for key, value in setup.config.to_kwargs().items() if key != "game" and value is not None
     }
-    _, policy_kwargs = resolve_policy(entry, algo)
-    if resolve_extractor(policy_kwargs.get("features_extractor_class", "flatten")) is RobotCenteredCNN:
-        _check_robot_is_visible(setup)
+    policy, policy_kwargs = resolve_policy(entry, algo)
+    if issubclass(policy, PlannerPolicyBase):
+        _check_robot_is_visible("The planner", setup)
+    elif resolve_extractor(policy_kwargs.get("features_extractor_class", "flatten")) is RobotCenteredCNN:
+        _check_robot_is_visible("robot_centered_cnn", setup)
     return entry
 
 
@@ -175,12 +178,10 @@ def _check_evaluation(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _check_robot_is_visible(setup: Setup) -> None:
+def _check_robot_is_visible(finder: str, setup: Setup) -> None:
     options = setup.config.to_kwargs()
     if setup.config.game != "fruitbot" or options.get("use_monochrome_assets") or options.get("use_generated_assets"):
-        raise ValueError(
-            "robot_centered_cnn finds FruitBot's robot by its usual colour. Use column_cnn or impala_cnn, or -conf paper"
-        )
+        raise ValueError(f"{finder} finds FruitBot's robot by its usual colour. Use column_cnn, as -conf general does")
 
 
 def _constructor_keys(cls: type) -> list[str]:

@@ -11,6 +11,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from sb3_fruitbot.games.setup import GymSetup, make_setup
+from sb3_fruitbot.planner.policy_base import PlannerPolicyBase
+from sb3_fruitbot.planner.update import check_planner_env
 from sb3_fruitbot.training.buffers import FrameRolloutBuffer
 from sb3_fruitbot.zoo.checks import ZOO_KEYS, resolve_policy
 
@@ -41,6 +43,10 @@ def make_model(
         kwargs.setdefault("rollout_buffer_class", FrameRolloutBuffer)
     if saved is None:
         policy, policy_kwargs = resolve_policy(entry, algo)
-        return ALGOS[algo](policy=policy, policy_kwargs=policy_kwargs, **kwargs)
-    with saved.open("rb") as file:
-        return ALGOS[algo].load(file, **kwargs)
+        model = ALGOS[algo](policy=policy, policy_kwargs=policy_kwargs, **kwargs)
+    else:
+        with saved.open("rb") as file:
+            model = ALGOS[algo].load(file, **kwargs)
+    if isinstance(model.policy, PlannerPolicyBase):
+        check_planner_env(model.policy, env)
+    return model

@@ -73,10 +73,19 @@ def test_episodes_replay_in_the_official_game(engine):
 
 def test_shipped_agent_plays_well_and_says_how_it_was_made():
     from sb3_fruitbot.runs.models import PRETRAINED
+    from sb3_fruitbot.zoo.checks import check_entry
+    from sb3_fruitbot.zoo.presets import read_entry
 
     assert PRETRAINED.stat().st_size < 3e6
-    assert evaluate("pretrained", start_level=10**9, num_levels=30).mean_return > 15
-    assert "rl_zoo3 train" in PPO.load(PRETRAINED).fruitbot_run["command"]
+    assert evaluate("pretrained", start_level=10**9, num_levels=30).mean_return > 25
+    assert PPO.load(PRETRAINED).fruitbot_run["hyperparams"] == check_entry(
+        read_entry("best", "ppo", "fruitbot")[1], "ppo", "fruitbot", {}
+    )
+
+
+def test_an_agent_of_an_earlier_recipe_plays_as_it_did():
+    result = evaluate(Path(__file__).parents[1] / "data" / "robot_centered_agent.zip", start_level=10**9, num_levels=4)
+    assert [episode.score for episode in result.episodes] == [33, 24, 28, 26]
 
 
 def test_one_seed_gives_one_result_in_any_range(tiny_run):

@@ -1,0 +1,84 @@
+"""Training the planner's model on a rollout."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_wrapper
+
+from sb3_fruitbot.planner.events import EVENTS, read_events
+from sb3_fruitbot.planner.examples import Examples
+from sb3_fruitbot.planner.lattice import FRAMES_PER_MOVE
+from sb3_fruitbot.planner.policy_base import PlannerPolicyBase
+from sb3_fruitbot.procgen.wrappers import VecCrashPenalty
+from sb3_fruitbot.training.memory import keep_freed_memory
+from sb3_fruitbot.training.update import NonFiniteLossError
+
+_REMEMBERED_SHARE = 1 / 8
+
+
+def check_planner_env(policy: PlannerPolicyBase, env: VecEnv) -> None:
+    """Refuse an env whose moves or rewards are not what the planner takes them for."""
+    config = env.get_attr("game_config", 0)[0] if env.has_attr("game_config") else None
+    if config is None or config.game != "fruitbot":
+        raise ValueError("The planner plays only FruitBot")
+    if config.distribution_mode != policy.lattice.distribution_mode:
+        raise ValueError(
+            f"The planner's distribution_mode is {policy.lattice.distribution_mode}, and the game's is "
+            f"{config.distribution_mode}. The preset best is for easy mode, and hard for hard mode"
+        )
+    holds = range(1, policy.event_model.reach + 1)
+    needed = [*(f"left x{n}" for n in reversed(holds)), f"stay x{FRAMES_PER_MOVE}", *(f"right x{n}" for n in holds)]
+    names = list(env.get_attr("action_names", 0)[0])
+    # In hard mode, the middle move fires where it would otherwise stay.
+    if [name.replace("D x", "stay x") for name in names] != needed:
+        raise ValueError(f"The planner needs VecTimedActions with the moves {', '.join(needed)}, not {', '.join(names)}")
+    if any(unwrap_vec_wrapper(env, wrapper) for wrapper in (VecCrashPenalty, VecNormalize)):
+        raise ValueError("The planner reads events from the game's own rewards, so it takes no VecCrashPenalty or normalize")
+
+
+def train_planner(model: Any) -> None:
+    """From each frame, predict the events of the moves that followed it. This takes the place of ``PPO.train``."""
+    policy = model.policy
+    check_planner_env(policy, model.env)
+    keep_freed_memory()
+    policy.set_training_mode(True)
+    model._update_learning_rate(policy.optimizer)
+    examples = _read_rollout(model)
+    policy.crash_memory.add(examples)
+
+    history = []
+    for _ in range(model.n_epochs):
+        model._n_updates += 1
+        for indices in th.randperm(len(examples.frames)).split(model.batch_size):
+            batch = policy.crash_memory.mix_into(examples.select(indices), int(_REMEMBERED_SHARE * len(indices)))
+            losses = _event_losses(policy, batch)
+            if not losses.isfinite().all():
+                raise NonFiniteLossError(f"The loss is not finite at step {model.num_timesteps:,}")
+            policy.optimizer.zero_grad()
+            losses.sum().backward()
+            policy.optimizer.step()
+            history.append(losses.detach())
+    for name, loss in zip(EVENTS, th.stack(history).mean(dim=0).tolist(), strict=True):
+        model.logger.record(f"train/{name}_loss", loss)
+    model.logger.record("train/n_updates", model._n_updates, exclude="tensorboard")
+
+
+def _read_rollout(model: Any) -> Examples:
+    buffer = model.rollout_buffer
+    arrays = (
+        buffer.observations,
+        buffer.actions,
+        buffer.rewards,
+        np.vstack([buffer.episode_starts[1:], model._last_episode_starts]),
+    )
+    frames, moves, rewards, dones = (th.as_tensor(array).transpose(0, 1) for array in arrays)
+    events = read_events(rewards, dones > 0)
+    return Examples.from_rollout(frames.movedim(2, -1), moves[..., 0].long(), events, dones > 0, model.policy.lattice.n_rows)
+
+
+def _event_losses(policy: PlannerPolicyBase, batch: Examples) -> th.Tensor:
+    frames, moves, events, is_known = (part.to(policy.device) for part in batch)
+    logits, on_lattice = policy.event_model.along_route(frames, moves)
+    counts = (is_known & on_lattice)[:, :, None].float()
+    return th.nn.functional.binary_cross_entropy_with_logits(logits, events, counts, reduction="none").mean(dim=(0, 1))
