@@ -72,18 +72,13 @@ class LinearEntropyCallback(_EntropyCallback):
 
     :param final_ent_coef: The value to end on
     :param end_fraction: The fraction of training after which it is reached
-    :param start_fraction: The fraction of training for which the coefficient first stays as it is
     """
 
-    def __init__(self, final_ent_coef: float = 0.0, end_fraction: float = 1.0, start_fraction: float = 0.0) -> None:
+    def __init__(self, final_ent_coef: float = 0.0, end_fraction: float = 1.0) -> None:
         super().__init__()
         self.final_ent_coef = check_number("final_ent_coef", final_ent_coef)
         self.end_fraction = check_number("end_fraction", end_fraction, 1e-9, 1)
-        self.start_fraction = check_number("start_fraction", start_fraction, 0)
-        if start_fraction >= end_fraction:
-            raise ValueError(f"start_fraction must be below end_fraction ({end_fraction}), not {start_fraction}")
 
     def _coefficient(self, ent_coef: float) -> float:
-        done = self.model.num_timesteps / self.model._total_timesteps
-        progress = min(1.0, max(0.0, done - self.start_fraction) / (self.end_fraction - self.start_fraction))
+        progress = min(1.0, self.model.num_timesteps / self.model._total_timesteps / self.end_fraction)
         return ent_coef + progress * (self.final_ent_coef - ent_coef)

@@ -42,10 +42,6 @@ def test_the_loss_uses_the_coefficient():
 def test_linear_schedule():
     used = coefficients_used(make_model(1), LinearEntropyCallback(0.02, end_fraction=0.8), 5)
     assert used == pytest.approx([0.08, 0.06, 0.04, 0.02, 0.02])
-    used = coefficients_used(make_model(1), LinearEntropyCallback(-0.1, start_fraction=0.6), 5)
-    assert used == pytest.approx([0.1, 0.1, 0.1, 0, -0.1])
-    with pytest.raises(ValueError, match="start_fraction must be below"):
-        LinearEntropyCallback(start_fraction=0.5, end_fraction=0.5)
 
 
 @pytest.mark.parametrize(("load_options", "factor"), [({}, 1), ({"ent_coef": 0.2}, 2)])
