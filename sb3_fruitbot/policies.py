@@ -10,6 +10,7 @@ from torch.distributions import MixtureSameFamily
 from sb3_fruitbot.planner.policy_base import PlannerPolicyBase
 from sb3_fruitbot.planner.update import train_planner
 from sb3_fruitbot.training.dqn import DoubleDuelingPolicyBase
+from sb3_fruitbot.training.mirror import MirrorPolicyBase, train_mirror_policy
 from sb3_fruitbot.training.policy_base import ProcgenPolicyBase
 from sb3_fruitbot.training.update import route_updates, train_ppo
 
@@ -60,6 +61,10 @@ class GmmCnnLstmPolicy(ProcgenCnnLstmPolicy):
     default_value_head = "gmm"
 
 
+class MirrorCnnPolicy(MirrorPolicyBase, ProcgenCnnPolicy):
+    """:class:`ProcgenCnnPolicy` that, outside training, also looks at each frame in a mirror."""
+
+
 class PlannerPolicy(PlannerPolicyBase):
     """A FruitBot policy that learns what moves lead to, and searches for the best route. Its base class lists the options."""
 
@@ -70,6 +75,11 @@ class DoubleDuelingPolicy(DoubleDuelingPolicyBase):
 
 def register_policies() -> None:
     DQN.policy_aliases.update(DoubleDuelingPolicy=DoubleDuelingPolicy)
-    PPO.policy_aliases.update(ProcgenCnnPolicy=ProcgenCnnPolicy, GmmCnnPolicy=GmmCnnPolicy, PlannerPolicy=PlannerPolicy)
+    PPO.policy_aliases.update(
+        ProcgenCnnPolicy=ProcgenCnnPolicy,
+        GmmCnnPolicy=GmmCnnPolicy,
+        MirrorCnnPolicy=MirrorCnnPolicy,
+        PlannerPolicy=PlannerPolicy,
+    )
     RecurrentPPO.policy_aliases.update(ProcgenCnnLstmPolicy=ProcgenCnnLstmPolicy, GmmCnnLstmPolicy=GmmCnnLstmPolicy)
-    route_updates({ProcgenPolicyBase: train_ppo, PlannerPolicyBase: train_planner})
+    route_updates({MirrorPolicyBase: train_mirror_policy, ProcgenPolicyBase: train_ppo, PlannerPolicyBase: train_planner})

@@ -1,6 +1,6 @@
 # The default for --algo ppo: a fast recipe for easy FruitBot.
 fruitbot:
-  policy: ProcgenCnnPolicy
+  policy: MirrorCnnPolicy
   policy_kwargs:
     features_extractor_class: robot_centered_cnn
     net_arch: []

@@ -149,7 +149,7 @@ def train_ppo(model: Any) -> None:
 
 
 def route_updates(updates: Mapping[type, Callable[[Any], None]]) -> None:
-    """Send models with a policy of one of these classes to its update. All others run the stock ``train()``."""
+    """Send models with a policy of one of these classes to the first such update. All others run the stock ``train()``."""
     for algorithm in (PPO, RecurrentPPO):
         algorithm.train = _routed(algorithm.train, updates)  # type: ignore[method-assign]
 

@@ -111,7 +111,7 @@ def test_every_game_has_valid_entries():
 
     for game in GAMES:
         for preset, algo in ((None, "ppo"), (None, "ppo_lstm"), ("paper", "ppo"), ("impala_lstm", "ppo_lstm")):
-            assert check_entry(read_entry(preset, algo, game)[1], algo, game, {})["policy"].startswith("Procgen")
+            assert check_entry(read_entry(preset, algo, game)[1], algo, game, {})["policy"].startswith(("Procgen", "Mirror"))
 
 
 def test_optimize_keeps_the_network_and_its_trials_can_be_trained():
