@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from sb3_fruitbot import evaluate
-from sb3_fruitbot.evaluation.video import enlarge, replay, write_video
+from sb3_fruitbot.evaluation.video import enlarge, write_video
+from sb3_fruitbot.procgen.setup import EnvSetup
 
 (score,) = evaluate("pretrained", num_levels=1).scores
 (episode,) = score.episodes
-frames = replay(score.config, episode.level, episode.actions)
+frames = EnvSetup(score.config).replay(episode.level, episode.actions)
 write_video(Path(__file__).parent / "pretrained.gif", (enlarge(frame, 128) for frame, _ in frames))
