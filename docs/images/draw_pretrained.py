@@ -8,5 +8,6 @@ from sb3_fruitbot.procgen.setup import EnvSetup
 
 (score,) = evaluate("pretrained", num_levels=1).scores
 (episode,) = score.episodes
-frames = EnvSetup(score.config).replay(episode.level, episode.actions)
-write_video(Path(__file__).parent / "pretrained.gif", (enlarge(frame, 128) for frame, _ in frames))
+setup = EnvSetup(score.config)
+frames = setup.replay(episode.level, episode.actions)
+write_video(Path(__file__).parent / "pretrained.gif", (enlarge(frame, 128) for frame, _ in frames), setup.video_fps())
