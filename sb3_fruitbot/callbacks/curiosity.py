@@ -13,6 +13,7 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from sb3_fruitbot.networks.curiosity import CuriosityModel
 from sb3_fruitbot.training.advantages import add_reward_bonus
+from sb3_fruitbot.training.buffers import rollout_dones
 from sb3_fruitbot.validation import check_integer, check_number
 
 # SB3 saves a model's attributes and not its callbacks.
@@ -79,7 +80,7 @@ class CuriosityCallback(BaseCallback):
     def _on_rollout_end(self) -> None:
         buffer = self.model.rollout_buffer
         # After an episode's last step comes another episode's first observation, so that step gets no bonus.
-        goes_on = np.vstack([buffer.episode_starts[1:], self.model._last_episode_starts]) == 0  # type: ignore[list-item]
+        goes_on = ~rollout_dones(self.model)
         transitions = np.argwhere(goes_on)
         if len(transitions) == 0:
             return

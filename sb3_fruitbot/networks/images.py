@@ -25,3 +25,14 @@ def image_shape(space: spaces.Space, extractor_name: str, normalized_image: bool
 def channels_last(images: th.Tensor) -> th.Tensor:
     """The same tensor in the memory layout in which convolutions are fastest."""
     return images.contiguous(memory_format=th.channels_last)
+
+
+def without_background(patches: th.Tensor, pixels: th.Tensor) -> th.Tensor:
+    """
+    Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale.
+
+    :param patches: Copied from ``pixels``, with the values of each patch along the last of four axes; may be overwritten
+    :param pixels: Frames shaped ``(batch, height, width, channels)``, with values from 0 to 255
+    """
+    mean_colours = pixels[:, ::8].float().mean(dim=1).mean(dim=1)
+    return patches.float().sub_(mean_colours.repeat(1, patches.shape[3] // pixels.shape[3])[:, None, None]).mul_(1 / 32)

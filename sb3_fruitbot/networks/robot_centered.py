@@ -3,7 +3,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from sb3_fruitbot.networks.images import image_shape
+from sb3_fruitbot.networks.images import image_shape, without_background
 from sb3_fruitbot.validation import check_integer
 
 _SIDE = 64
@@ -92,6 +92,4 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         rows = nn.functional.pad(pixels[:, -self.height :].flatten(2), [self.width // 2 * channels] * 2)
         window = rows.unfold(2, self.width * channels, channels)[th.arange(batch, device=rows.device), :, places]
         patches = window.view(batch, -1, _PATCH, self.width // _PATCH, _PATCH * channels).permute(0, 3, 1, 2, 4).flatten(3)
-        # Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale.
-        mean_colours = pixels[:, ::8].float().mean(dim=1).mean(dim=1)
-        return patches.float().sub_(mean_colours.repeat(1, _PATCH * _PATCH)[:, None, None]).mul_(1 / 32)
+        return without_background(patches, pixels)

@@ -3,6 +3,7 @@
 import torch as th
 from torch import nn
 
+from sb3_fruitbot.networks.images import without_background
 from sb3_fruitbot.planner.events import EVENTS
 from sb3_fruitbot.planner.lattice import Lattice
 
@@ -59,9 +60,7 @@ class EventModel(nn.Module):
 
     def _nodes(self, pixels: th.Tensor, places: th.Tensor) -> th.Tensor:
         cells, off_centre = self.lattice.cells(pixels, places)
-        # Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale.
-        background = pixels[:, ::8].float().mean(dim=1).mean(dim=1).repeat(1, cells.shape[3] // 3)
-        features = self.cell(cells.float().sub_(background[:, None, None]).mul_(1 / 32))
+        features = self.cell(without_background(cells, pixels))
         columns = 4 * th.stack([off_centre, self.lattice.between_presents(places)], dim=2) @ self.column_weight
         features = (features + columns[:, None]).relu_()
         return (self.node(features.permute(0, 3, 1, 2)) + self.row_bias.view(_NODE_DIM, -1, 1)).relu_()

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch as th
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_wrapper
 
@@ -11,6 +10,7 @@ from sb3_fruitbot.planner.examples import Examples
 from sb3_fruitbot.planner.lattice import FRAMES_PER_MOVE
 from sb3_fruitbot.planner.policy_base import PlannerPolicyBase
 from sb3_fruitbot.procgen.wrappers import VecCrashPenalty
+from sb3_fruitbot.training.buffers import rollout_dones
 from sb3_fruitbot.training.memory import keep_freed_memory
 from sb3_fruitbot.training.update import NonFiniteLossError
 
@@ -66,15 +66,10 @@ def train_planner(model: Any) -> None:
 
 def _read_rollout(model: Any) -> Examples:
     buffer = model.rollout_buffer
-    arrays = (
-        buffer.observations,
-        buffer.actions,
-        buffer.rewards,
-        np.vstack([buffer.episode_starts[1:], model._last_episode_starts]),
-    )
+    arrays = buffer.observations, buffer.actions, buffer.rewards, rollout_dones(model)
     frames, moves, rewards, dones = (th.as_tensor(array).transpose(0, 1) for array in arrays)
-    events = read_events(rewards, dones > 0)
-    return Examples.from_rollout(frames.movedim(2, -1), moves[..., 0].long(), events, dones > 0, model.policy.lattice.n_rows)
+    events = read_events(rewards, dones)
+    return Examples.from_rollout(frames.movedim(2, -1), moves[..., 0].long(), events, dones, model.policy.lattice.n_rows)
 
 
 def _event_losses(policy: PlannerPolicyBase, batch: Examples) -> th.Tensor:

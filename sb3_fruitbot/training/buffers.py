@@ -1,4 +1,6 @@
-"""A rollout buffer for frames."""
+"""A rollout buffer for frames, and reading a finished rollout."""
+
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.buffers import RolloutBuffer
@@ -19,3 +21,8 @@ class FrameRolloutBuffer(RolloutBuffer):
             if not hasattr(self, "_frames"):
                 self._frames = np.zeros((self.n_envs, self.buffer_size, height, width, channels), self.observations.dtype)
             self.observations = self._frames.transpose(1, 0, 4, 2, 3)
+
+
+def rollout_dones(model: Any) -> np.ndarray:
+    """Whether each step of an on-policy model's finished rollout ended its episode, shaped ``(steps, envs)``."""
+    return np.vstack([model.rollout_buffer.episode_starts[1:], model._last_episode_starts]).astype(bool)
