@@ -1,0 +1,9 @@
+!!python/object/apply:collections.OrderedDict
+- - - algo
+    - ppo
+  - - env
+    - snake
+  - - env_kwargs
+    - null
+  - - seed
+    - 1

@@ -1,0 +1,27 @@
+!!python/object/apply:collections.OrderedDict
+- - - batch_size
+    - 64
+  - - env_kwargs
+    - size: 6
+  - - evaluation
+    - every: 0
+      test_episodes: 2
+  - - gae_lambda
+    - 0.9
+  - - gamma
+    - 0.97
+  - - learning_rate
+    - lin_0.003
+  - - n_envs
+    - 2
+  - - n_epochs
+    - 1
+  - - n_steps
+    - 32
+  - - n_timesteps
+    - 6400
+  - - policy
+    - MlpPolicy
+  - - policy_kwargs
+    - net_arch:
+      - 8
