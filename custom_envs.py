@@ -8,7 +8,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-from sb3_fruitbot.zoo.hook import install
+from sb3_fruitbot.integrations.zoo.hook import install
 
 
 def _find_users_module() -> ModuleSpec | None:
@@ -19,10 +19,19 @@ def _find_users_module() -> ModuleSpec | None:
         # Another copy of this file, in a checkout or an install, lies beside the package.
         if spec and spec.origin and not Path(spec.origin).with_name("sb3_fruitbot").is_dir():
             return spec
-    return None
+    # A folder without an __init__.py counts only where there is no module.
+    folders = [spec for spec in specs if spec and spec.submodule_search_locations and not spec.origin]
+    if not folders:
+        return None
+    package = ModuleSpec(__name__, None, is_package=True)
+    package.submodule_search_locations = list(
+        dict.fromkeys(path for spec in folders for path in spec.submodule_search_locations or ())
+    )
+    return package
 
 
 install()
-if (_spec := _find_users_module()) and _spec.loader:
+if _spec := _find_users_module():
     sys.modules[__name__] = importlib.util.module_from_spec(_spec)
-    _spec.loader.exec_module(sys.modules[__name__])
+    if _spec.origin and _spec.loader:
+        _spec.loader.exec_module(sys.modules[__name__])

@@ -2,7 +2,7 @@
 
 import sys
 
-from sb3_fruitbot.cli import main
+from sb3_fruitbot_cli import main
 
 if __name__ == "__main__":
     main(["train", *sys.argv[1:]])

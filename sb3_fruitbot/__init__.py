@@ -1,69 +1,23 @@
 """
-A Stable-Baselines3 plugin for Procgen FruitBot. Importing it registers the games and the policy names.
+A Stable-Baselines3 plugin for Procgen. Importing it registers the games and the policy names.
 
-The names in ``__all__`` are the public interface.
+``__init__.pyi`` lists the public names. Their modules load on first use, since every run of the zoo imports this one.
 """
 
 import sys
 
-from stable_baselines3.common.torch_layers import NatureCNN
+import lazy_loader
 
-from sb3_fruitbot.callbacks.curiosity import CuriosityCallback
-from sb3_fruitbot.callbacks.entropy import LinearEntropyCallback, ScaledEntropyCallback
-from sb3_fruitbot.evaluation.evaluate import evaluate
-from sb3_fruitbot.games.catalog import register_gym_games
-from sb3_fruitbot.games.wrappers import AllowBacktracking, ButtonCombos, NoisyTV, ScaleReward, StageRotation
-from sb3_fruitbot.networks import ColumnCNN, ImpalaCNN, RobotCenteredCNN
-from sb3_fruitbot.policies import (
-    DoubleDuelingPolicy,
-    GmmCnnLstmPolicy,
-    GmmCnnPolicy,
-    MirrorCnnPolicy,
-    PlannerPolicy,
-    ProcgenCnnLstmPolicy,
-    ProcgenCnnPolicy,
-    register_policies,
-)
-from sb3_fruitbot.procgen.env import register_games
-from sb3_fruitbot.procgen.vec_env import make_procgen_vec_env
-from sb3_fruitbot.procgen.wrappers import VecActionSubset, VecCrashPenalty, VecMirror, VecTimedActions
-from sb3_fruitbot.training.optimizers import Muon
-from sb3_fruitbot.zoo import hook as _zoo_hook
+from sb3_fruitbot import sb3_hooks as _sb3_hooks
+from sb3_fruitbot.tasks import ids as _ids
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-__all__ = [
-    "AllowBacktracking",
-    "ButtonCombos",
-    "ColumnCNN",
-    "CuriosityCallback",
-    "DoubleDuelingPolicy",
-    "GmmCnnLstmPolicy",
-    "GmmCnnPolicy",
-    "ImpalaCNN",
-    "LinearEntropyCallback",
-    "MirrorCnnPolicy",
-    "Muon",
-    "NatureCNN",
-    "NoisyTV",
-    "PlannerPolicy",
-    "ProcgenCnnLstmPolicy",
-    "ProcgenCnnPolicy",
-    "RobotCenteredCNN",
-    "ScaleReward",
-    "ScaledEntropyCallback",
-    "StageRotation",
-    "VecActionSubset",
-    "VecCrashPenalty",
-    "VecMirror",
-    "VecTimedActions",
-    "evaluate",
-    "make_procgen_vec_env",
-]
-
-register_games()
-register_gym_games()
-register_policies()
+_ids.register()
+_sb3_hooks.install()
 # Under `--gym-packages sb3_fruitbot` the zoo is already loaded, and a user's own custom_envs may have hidden ours.
 if "rl_zoo3.import_envs" in sys.modules:
+    from sb3_fruitbot.integrations.zoo import hook as _zoo_hook
+
     _zoo_hook.install()

@@ -1,4 +1,4 @@
-from sb3_fruitbot.cli import main
+from sb3_fruitbot_cli import main
 
 if __name__ == "__main__":
     main()

@@ -1,13 +1,14 @@
 """Argument checks whose messages say what would have been valid."""
 
 import difflib
-import importlib
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+
+class UnknownKeyError(ValueError):
+    pass
 
 
 def check_choice(what: str, value: Any, valid: Collection[str]) -> str:
@@ -22,7 +23,7 @@ def check_keys(what: str, keys: Collection[str], valid: Collection[str]) -> None
     """Refuse any of ``keys`` that is not in ``valid``."""
     for key in keys:
         if key not in valid:
-            raise ValueError(_unknown(what, key, valid))
+            raise UnknownKeyError(_unknown(what, key, valid))
 
 
 def check_number(what: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
@@ -39,22 +40,21 @@ def check_integer(what: str, value: Any, low: float = -math.inf, high: float = m
     return int(value)
 
 
-def resolve_class(what: str, value: str | type[T], by_name: Mapping[str, type[T]]) -> type[T]:
-    """Accept a class, its dotted path, or its key or class name in ``by_name``."""
-    if isinstance(value, type):
-        return value
-    if isinstance(value, str) and "." in value:
-        module_name, _, name = value.rpartition(".")
-        try:
-            module = importlib.import_module(module_name)
-        except ImportError as error:
-            raise ValueError(f"Cannot import the {what} {value!r}: {error}") from error
-        if not hasattr(module, name):
-            raise ValueError(_unknown(f"name in {module_name}", name, getattr(module, "__all__", dir(module))))
-        imported: type[T] = getattr(module, name)
-        return imported
-    by_class_name = {cls.__name__: cls for cls in by_name.values()}
-    return by_class_name.get(value) or by_name[check_choice(what, value, by_name)]
+def describe_invalid(error: Any, *outer_keys: str) -> str:
+    """One line for a pydantic ``ValidationError``. A value that may have several types gets the complaint of each."""
+    first, *_ = problems = error.errors()
+    where = [str(key) for key in first["loc"] if all(key in problem["loc"] for problem in problems) or key == first["loc"][0]]
+    if len(problems) > 1 and all(problem["input"] == first["input"] for problem in problems):
+        where = [key for key in where if all(key in problem["loc"] for problem in problems)]
+    name = ".".join([*outer_keys, *where])
+    if first["type"] == "missing":
+        return f"{name} is missing"
+    if first["type"] == "value_error":
+        return f"{name}: {first['ctx']['error']}"
+    wishes = (
+        problem["msg"].removeprefix("Input ").partition(",")[0] for problem in problems if problem["input"] == first["input"]
+    )
+    return f"{name} {' or '.join(dict.fromkeys(wishes)).replace(' or should be', ' or')}, not {first['input']!r}"
 
 
 def _unknown(what: str, value: Any, valid: Collection[str]) -> str:

@@ -7,6 +7,7 @@ import pytest
 import torch as th
 from hypothesis import settings
 
+from sb3_fruitbot import lookup
 from tests.helpers import TINY_RUN, need, run_zoo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -14,6 +15,16 @@ settings.load_profile("seeded")
 # The tests run in parallel, so each keeps to one thread, as do the processes that it starts.
 th.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # A fresh process takes seconds to import torch.
+        if "python" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("cuda") and not th.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="no GPU"))
 
 
 @pytest.fixture(params=["envpool", pytest.param("procgen", marks=pytest.mark.official_engine)])
@@ -24,18 +35,23 @@ def engine(request):
 
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):
+    """An empty working folder. Whatever modules a test writes there are forgotten after it."""
     monkeypatch.chdir(tmp_path)
-    return tmp_path
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(lookup, "_searched_folders", [])
+    yield tmp_path
+    for name in lookup.user_modules():
+        del sys.modules[name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")]
 
 
 @pytest.fixture
 def python(tmp_path):
     """Run Python in a fresh process and an empty folder, and return what it printed."""
 
-    def run(*args, **environment):
+    def run(*args, status=0, **environment):
         command = [sys.executable, *map(str, args)]
         result = subprocess.run(command, cwd=tmp_path, env={**os.environ, **environment}, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
+        assert result.returncode == status, result.stdout + result.stderr
         return result.stdout + result.stderr
 
     return run

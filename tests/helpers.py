@@ -1,6 +1,8 @@
 import importlib.util
 import os
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import gymnasium as gym
@@ -11,6 +13,7 @@ from gymnasium import spaces
 
 TINY_PARAMS = ("n_envs:4", "n_steps:16", "batch_size:32")
 TINY_RUN = ("--env", "fruitbot", "-n", 256, "--seed", 1, "--eval-episodes", 4, "-params", *TINY_PARAMS)
+TINY_SIZES = {"n_envs": 4, "n_steps": 16, "batch_size": 32, "evaluation": {"every": 0, "test_episodes": 2}}
 TINY_IMPALA = {"features_extractor_kwargs": {"depths": [2, 2, 2], "features_dim": 8}}
 
 
@@ -30,14 +33,21 @@ def run_zoo(*args):
 
 def run_cli(*args):
     """The ``sb3-fruitbot`` command, in this process."""
-    from sb3_fruitbot.cli import main
+    from sb3_fruitbot_cli import main
 
     with mock.patch.object(sys, "argv", ["sb3-fruitbot", *map(str, args)]):
         main()
 
 
+def saved(path):
+    """A model file's ``policy``, ``run``, ``steps`` and ``steps_left``."""
+    from sb3_fruitbot.storage.models import ModelInfo, load_policy
+
+    return SimpleNamespace(**vars(ModelInfo.read(Path(path))), policy=load_policy(Path(path), "cpu"))
+
+
 def weights(policy):
-    return th.nn.utils.parameters_to_vector(policy.parameters()).detach()
+    return th.nn.utils.parameters_to_vector(policy.parameters()).detach().cpu()
 
 
 class LotteryEnv(gym.Env):

@@ -4,15 +4,18 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sb3_fruitbot.games.setup import make_setup
-from sb3_fruitbot.procgen.setup import parse_parts
-from sb3_fruitbot.sweep.grid import read_jobs
-from sb3_fruitbot.zoo.checks import check_entry
+from sb3_fruitbot.experiments.choosing import choose_spec
+from sb3_fruitbot.experiments.sweeps.grid import read_jobs
+from sb3_fruitbot.lookup import parse_parts
 from tests.helpers import need
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = [(page.name, code) for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
+#: The examples of extending.md are files, which test_extending.py trains with.
+SCRIPT_PAGES = [page for page in PAGES if page.name != "extending.md"]
+EXAMPLES = [
+    (page.name, code) for page in SCRIPT_PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+]
 
 
 @pytest.mark.parametrize("code", [pytest.param(code, id=name) for name, code in EXAMPLES])
@@ -34,7 +37,7 @@ def test_links_lead_somewhere(page):
 def test_the_example_sweep_has_the_runs_that_its_page_says(tmp_path):
     (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.DOTALL)
     (tmp_path / "sweep.yml").write_text(example)
-    names = [job.name for job in read_jobs(tmp_path / "sweep.yml")]
+    names = read_jobs(tmp_path / "sweep.yml")
     assert len(names) == 24 and "plain,value_head=gmm,penalty=8/seed1" in names
 
 
@@ -44,13 +47,13 @@ def test_each_wrapper_line_works_on_a_real_game(line):
         need("stable_retro")
         import stable_retro
 
-        ((wrapper, arguments),) = parse_parts("env_wrapper", yaml.safe_load(line))
-        with wrapper(stable_retro.make("Airstriker-Genesis-v0", render_mode=None), **arguments) as env:
+        (part,) = parse_parts("env_wrapper", yaml.safe_load(line))
+        with part.make(stable_retro.make("Airstriker-Genesis-v0", render_mode=None)) as env:
             assert env.action(2).sum() == 2
         return
     parsed = yaml.safe_load(line)
     key = "vec_env_wrapper" if ".Vec" in line else "env_wrapper"
     entry = {"policy": "CnnPolicy", "n_timesteps": 1, **({key: parsed} if isinstance(parsed, list) else parsed)}
-    env = make_setup("breakout-icm", check_entry(entry, "ppo", "breakout-icm", {})).make(1, 0, training=True)
+    env = choose_spec("breakout-icm", entry).task.make_env(1, 0, training=True)
     env.reset()
     assert env.step([0])[0][0] in env.observation_space

@@ -5,7 +5,14 @@ from sb3_contrib import TRPO, RecurrentPPO
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.env_util import make_vec_env
 
-from sb3_fruitbot import GmmCnnLstmPolicy, GmmCnnPolicy, make_procgen_vec_env
+from sb3_fruitbot import (
+    GmmCnnLstmPolicy,
+    GmmCnnPolicy,
+    ProcgenCnnPolicy,
+    ProcgenPPO,
+    RecurrentProcgenPPO,
+    make_procgen_vec_env,
+)
 from sb3_fruitbot.networks.value_heads import GatedLinearHead
 from tests.helpers import TINY_IMPALA, LotteryEnv, weights
 
@@ -16,6 +23,7 @@ TOY = {"features_extractor_class": "flatten", "net_arch": [16]}
     ("algorithm", "policy", "options"),
     [(PPO, "GmmCnnPolicy", {}), (RecurrentPPO, GmmCnnLstmPolicy, {"lstm_hidden_size": 8})],
 )
+@pytest.mark.slow
 def test_mixture_recovers_both_peaks(algorithm, policy, options):
     env = make_vec_env(LotteryEnv, 8)
     model = algorithm(policy, env, 0.02, n_steps=16, batch_size=128, policy_kwargs={**TOY, **options}, seed=0).learn(3072)
@@ -35,7 +43,7 @@ def test_baseline_is_the_mixtures_mean():
 
 @pytest.mark.parametrize("algorithm", [A2C, TRPO])
 def test_mixture_refuses_an_algorithm_that_cannot_train_it(algorithm):
-    with pytest.raises(RuntimeError, match="would learn no mixture"):
+    with pytest.raises(RuntimeError, match="value_head would have no effect"):
         algorithm(GmmCnnPolicy, LotteryEnv(), n_steps=128, policy_kwargs=TOY).learn(128)
 
 
@@ -91,3 +99,73 @@ import sb3_fruitbot
 print(th.equal(train(), without))
 """  # noqa: E501
     assert python("-c", script).split()[-1] == "True"
+
+
+def test_a_policy_that_is_saved_alone_keeps_every_option(tmp_path):
+    options = {
+        "augmentation": "gray,crop",
+        "gray_p": 0.3,
+        "drac_coef": 0.2,
+        "recompute_advantages": True,
+        "mixed_precision": True,
+    }
+    for algorithm, name, more in [(PPO, "GmmCnnPolicy", options), (RecurrentPPO, "GmmCnnLstmPolicy", {"lstm_hidden_size": 4})]:
+        algorithm(name, make_procgen_vec_env(), policy_kwargs=TINY_IMPALA | more).policy.save(tmp_path / name)
+    policy = GmmCnnPolicy.load(tmp_path / "GmmCnnPolicy")
+    assert (policy.augmentation.names, policy.augmentation.gray_p, policy.objectives[0].weight) == (["gray", "crop"], 0.3, 0.2)
+    assert policy.recompute_advantages and policy.mixed_precision
+    assert GmmCnnLstmPolicy.load(tmp_path / "GmmCnnLstmPolicy").lstm_actor.hidden_size == 4
+
+
+class OwnLoop(PPO):
+    def train(self):
+        self.policy.set_training_mode(True)
+        samples = next(self.rollout_buffer.get())
+        self.policy.evaluate_actions(samples.observations, samples.actions.flatten())
+
+
+@pytest.mark.parametrize("algorithm", [A2C, OwnLoop])
+@pytest.mark.parametrize("option", [{"augmentation": "crop"}, {"normalize_values": True}, {"recompute_advantages": True}])
+def test_an_option_that_cannot_take_effect_is_an_error(algorithm, option):
+    def learn(options):
+        return algorithm(ProcgenCnnPolicy, make_procgen_vec_env(), n_steps=64, policy_kwargs=TINY_IMPALA | options).learn(1)
+
+    assert learn({"augmentation": None}).num_timesteps == 64
+    with pytest.raises(ValueError, match=f"{next(iter(option))} would have no effect"):
+        learn(option)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy", "env", "advice"),
+    [
+        (PPO, "GmmCnnPolicy", "CartPole-v1", "use GmmMlpPolicy"),
+        (PPO, "GmmCnnLstmPolicy", "fruitbot", "is for RecurrentPPO. PPO takes .*GmmCnnPolicy"),
+        (PPO, GmmCnnLstmPolicy, "fruitbot", "is for RecurrentPPO"),
+        (RecurrentPPO, "GmmCnnPolicy", "fruitbot", "is for PPO. RecurrentPPO takes .*GmmCnnLstmPolicy"),
+        (ProcgenPPO, "CnnPolicy", "fruitbot", "needs a policy such as ProcgenCnnPolicy"),
+    ],
+)
+def test_a_policy_that_does_not_fit_names_one_that_does(algorithm, policy, env, advice):
+    with pytest.raises(ValueError, match=advice):
+        algorithm(policy, env, n_steps=64).learn(1)
+
+
+@pytest.mark.parametrize(
+    ("stock", "ours", "policy"), [(PPO, ProcgenPPO, "GmmMlpPolicy"), (RecurrentPPO, RecurrentProcgenPPO, "GmmCnnLstmPolicy")]
+)
+def test_our_algorithm_classes_train_as_the_stock_ones_do_with_our_policies(stock, ours, policy):
+    first, second = (
+        cls(policy, "CartPole-v1", n_steps=64, n_epochs=2, policy_kwargs=TOY, seed=0).learn(64) for cls in (stock, ours)
+    )
+    assert th.equal(weights(first.policy), weights(second.policy)) and first._n_updates == 2
+
+
+def test_a_subclasss_own_evaluate_actions_is_trained_through():
+    class NoCritic(ProcgenCnnPolicy):
+        def evaluate_actions(self, *args):
+            values, *rest = super().evaluate_actions(*args)
+            return values.detach(), *rest
+
+    model = PPO(NoCritic, "CartPole-v1", n_steps=64, policy_kwargs=TOY)
+    before = weights(model.policy.value_net)
+    assert th.equal(weights(model.learn(64).policy.value_net), before)

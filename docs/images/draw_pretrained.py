@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from sb3_fruitbot.tasks.procgen.setup import EnvSetup
+
 from sb3_fruitbot import evaluate
 from sb3_fruitbot.evaluation.video import enlarge, write_video
-from sb3_fruitbot.procgen.setup import EnvSetup
 
 (score,) = evaluate("pretrained", num_levels=1).scores
 (episode,) = score.episodes

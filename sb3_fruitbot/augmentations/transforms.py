@@ -10,7 +10,6 @@ import math
 import torch as th
 from torch import nn
 
-_LUMA = (0.299, 0.587, 0.114)
 #: On 64-pixel frames, boxes of 7 to 22 pixels and shifts of up to 4.
 _BOX_SIDES = (7 / 64, 22 / 64)
 _MAX_SHIFT = 4 / 64
@@ -37,10 +36,10 @@ def flip(images: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
 
 def rotate(images: th.Tensor) -> th.Tensor:
     """Turn by 0, 90, 180 or 270 degrees."""
-    turns = th.randint(4, (len(images),), device=images.device)
-    rotated = images.clone()
+    turns = th.randint(4, (len(images), 1, 1, 1, 1), device=images.device)
+    rotated = images
     for turn in (1, 2, 3):
-        rotated[turns == turn] = images[turns == turn].rot90(turn, (-2, -1))
+        rotated = th.where(turns == turn, images.rot90(turn, (-2, -1)), rotated)
     return rotated
 
 
@@ -70,7 +69,8 @@ def _uniform(images: th.Tensor, low: float = 0.0, high: float = 1.0) -> th.Tenso
 
 
 def _luma(images: th.Tensor) -> th.Tensor:
-    return (images * images.new_tensor(_LUMA).view(3, 1, 1)).sum(dim=2, keepdim=True)
+    red, green, blue = images.split(1, dim=2)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
 def _random_box(images: th.Tensor) -> th.Tensor:

@@ -11,9 +11,9 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
+from sb3_fruitbot.algorithms.advantages import add_reward_bonus
+from sb3_fruitbot.algorithms.buffers import rollout_dones
 from sb3_fruitbot.networks.curiosity import CuriosityModel
-from sb3_fruitbot.training.advantages import add_reward_bonus
-from sb3_fruitbot.training.buffers import rollout_dones
 from sb3_fruitbot.validation import check_integer, check_number
 
 # SB3 saves a model's attributes and not its callbacks.

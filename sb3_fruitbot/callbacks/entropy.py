@@ -1,5 +1,6 @@
 """Callbacks that set the entropy coefficient before each update."""
 
+import warnings
 from abc import abstractmethod
 
 import torch as th
@@ -59,6 +60,12 @@ class ScaledEntropyCallback(_EntropyCallback):
         super().__init__()
         self.ent_scalar = check_number("ent_scalar", ent_scalar)
         self.floor = None if floor is None else check_number("floor", floor)
+
+    def _on_training_start(self) -> None:
+        if self.model.ent_coef == 0:
+            warnings.warn(
+                "ScaledEntropyCallback multiplies ent_coef, which is 0, so the returns have no effect on it", stacklevel=2
+            )
 
     def _coefficient(self, ent_coef: float) -> float:
         returns = th.as_tensor(self.model.rollout_buffer.returns)

@@ -1,25 +1,27 @@
-"""One way to ask any SB3 policy with discrete actions what it would do."""
+"""One way to ask any SB3 policy what it would do."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch as th
+from gymnasium import spaces
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
-from sb3_fruitbot.networks.value_heads import GaussianMixtureHead, recording_latents
 
-
-class Opinion(NamedTuple):
+class Decision(NamedTuple):
     """
     What a policy makes of a batch of observations.
 
-    :param values: ``None`` without a critic
+    :param probabilities: ``None`` for continuous actions
+    :param values: ``None`` without a critic, or unless they were asked for
     :param mixtures: Weights, means and standard deviations of a ``gmm`` critic, shaped ``(batch, 3, components)``
     """
 
-    probabilities: np.ndarray
+    actions: np.ndarray
+    probabilities: np.ndarray | None = None
     values: np.ndarray | None = None
     mixtures: np.ndarray | None = None
 
@@ -28,54 +30,96 @@ class RandomPolicy(BasePolicy):
     """The baseline: every action is as likely as any other."""
 
     def _predict(self, observation: Any, deterministic: bool = False) -> th.Tensor:
-        raise NotImplementedError("An Agent gives this policy's probabilities")
+        raise NotImplementedError("An Agent draws this policy's actions")
 
 
 def is_always_greedy(policy: BasePolicy) -> bool:
-    """Whether it has no distribution over actions to sample from, as a Q-network has none."""
+    """Whether it is played without a distribution over actions, as a Q-network is."""
     return not isinstance(policy, ActorCriticPolicy | RandomPolicy)
 
 
-class Agent:
-    """A policy, and its memory of one episode in each of ``n_envs`` envs."""
+def check_playable(action_space: spaces.Space[Any]) -> None:
+    if not isinstance(action_space, spaces.Discrete | spaces.Box):
+        raise ValueError(
+            f"Only Discrete and Box actions can be evaluated, not {action_space}. ButtonCombos makes buttons discrete"
+        )
 
-    def __init__(self, policy: BasePolicy, n_envs: int) -> None:
+
+class Agent:
+    """
+    A policy, with its memory and its random numbers for one episode in each env. It leaves those of training alone.
+
+    :param with_critic: Also report the critic's estimates
+    """
+
+    def __init__(
+        self, policy: BasePolicy, generators: Sequence[np.random.Generator], deterministic: bool, with_critic: bool = False
+    ) -> None:
         self.policy: Any = policy
+        self.generators, self.deterministic, self.with_critic = generators, deterministic, with_critic
         policy.set_training_mode(False)
         self._memory = None
         if isinstance(policy, RecurrentActorCriticPolicy):
             n_layers, _, size = policy.lstm_hidden_state_shape
             # Actor and critic, each with a hidden and a cell state.
-            self._memory = th.zeros(2, 2, n_layers, n_envs, size, device=policy.device)
+            self._memory = th.zeros(2, 2, n_layers, len(generators), size, device=policy.device)
 
     @th.no_grad()
-    def consider(self, observations: Any, env_ids: np.ndarray) -> Opinion:
-        """Look at the next observation of the given envs; ``observations`` covers all envs."""
-        policy = self.policy
+    def decide(self, observations: Any, env_ids: np.ndarray) -> Decision:
+        """Act on the next observation of the given envs; ``observations`` covers all envs."""
+        policy, space = self.policy, self.policy.action_space
         if isinstance(self.policy, RandomPolicy):
-            return Opinion(np.full((len(env_ids), policy.action_space.n), 1 / policy.action_space.n))
+            if isinstance(space, spaces.Box):
+                return Decision(np.array([self.generators[env_id].uniform(space.low, space.high) for env_id in env_ids]))
+            return self._choose(np.full((len(env_ids), space.n), 1 / space.n), env_ids)
         if isinstance(observations, dict):
-            tensor = policy.obs_to_tensor({key: values[env_ids] for key, values in observations.items()})[0]
+            observations = {key: values[env_ids] for key, values in observations.items()}
         else:
-            tensor = policy.obs_to_tensor(observations[env_ids])[0]
+            observations = observations[env_ids]
         if is_always_greedy(policy):
-            actions = policy._predict(tensor, deterministic=True)
-            return Opinion(np.eye(policy.action_space.n)[actions.cpu().numpy()])
+            actions = policy.predict(observations, deterministic=True)[0]
+            return Decision(actions, np.eye(space.n)[actions] if isinstance(space, spaces.Discrete) else None)
 
-        with recording_latents(policy.value_net) as latents:
-            values = self._forward(tensor, env_ids)
-        mixtures = None
-        if isinstance(policy.value_net, GaussianMixtureHead):
-            mixture: Any = policy.value_net.mixture(latents[0])
-            components = mixture.component_distribution
-            mixtures = th.stack([mixture.mixture_distribution.probs, components.loc, components.scale], dim=1).cpu().numpy()
-        return Opinion(self.policy.action_dist.distribution.probs.cpu().numpy(), values.flatten().cpu().numpy(), mixtures)
+        memory = None if self._memory is None else RNNStates(*map(tuple, self._memory[:, :, :, env_ids].contiguous()))
+        distribution, values = self._forward(policy.obs_to_tensor(observations)[0], memory, env_ids)
+        if isinstance(space, spaces.Box):
+            decision = self._perturb(distribution, env_ids)
+        else:
+            decision = self._choose(distribution.probs.cpu().numpy(), env_ids)
+        if not self.with_critic:
+            return decision
+        return decision._replace(values=values.flatten().cpu().numpy(), mixtures=self._mixtures(observations, memory))
 
-    def _forward(self, observations: Any, env_ids: np.ndarray) -> Any:
-        # Deterministic, so that evaluation leaves the random numbers of training alone.
+    def _forward(self, observations: Any, memory: RNNStates | None, env_ids: np.ndarray) -> tuple[Any, Any]:
+        policy = self.policy
         if self._memory is None:
-            return self.policy(observations, deterministic=True)[1]
-        states = RNNStates(*(tuple(pair) for pair in self._memory[:, :, :, env_ids].contiguous()))
-        _, values, _, states = self.policy(observations, states, self._memory.new_zeros(len(env_ids)), deterministic=True)
-        self._memory[:, :, :, env_ids] = th.stack([th.stack(tuple(pair)) for pair in states])
-        return values
+            values = policy.predict_values(observations) if self.with_critic else None
+            return policy.get_distribution(observations).distribution, values
+        _, values, _, memory = policy(observations, memory, self._memory.new_zeros(len(env_ids)), deterministic=True)
+        self._memory[:, :, :, env_ids] = th.stack([th.stack(tuple(pair)) for pair in memory])
+        return policy.action_dist.distribution, values
+
+    def _choose(self, probabilities: np.ndarray, env_ids: np.ndarray) -> Decision:
+        if not np.isfinite(probabilities).all():
+            raise ValueError("The policy's action probabilities are not finite")
+        if self.deterministic:
+            return Decision(probabilities.argmax(axis=1), probabilities)
+        uniforms = np.array([self.generators[env_id].random() for env_id in env_ids])
+        return Decision((probabilities.cumsum(axis=1)[:, :-1] <= uniforms[:, None]).sum(axis=1), probabilities)
+
+    def _perturb(self, normal: Any, env_ids: np.ndarray) -> Decision:
+        space, actions = self.policy.action_space, normal.loc.cpu().numpy()
+        if not self.deterministic:
+            noise = np.array([self.generators[env_id].normal(size=actions.shape[1]) for env_id in env_ids])
+            actions = actions + normal.scale.cpu().numpy() * noise
+        actions = actions.reshape(-1, *space.shape)
+        return Decision(
+            self.policy.unscale_action(np.tanh(actions)) if self.policy.squash_output else actions.clip(space.low, space.high)
+        )
+
+    def _mixtures(self, observations: Any, memory: RNNStates | None) -> np.ndarray | None:
+        if getattr(self.policy, "value_head", None) != "gmm":
+            return None
+        mixture = self.policy.predict_mixture(observations, *([] if memory is None else [memory.vf]))
+        components = mixture.component_distribution
+        return th.stack([mixture.mixture_distribution.probs, components.loc, components.scale], dim=1).cpu().numpy()

@@ -7,12 +7,12 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_fruitbot.evaluation.agent import RandomPolicy, is_always_greedy
-from sb3_fruitbot.evaluation.episodes import Episode, play_levels
+from sb3_fruitbot.evaluation.episodes import play_levels
 from sb3_fruitbot.evaluation.results import Evaluation
+from sb3_fruitbot.evaluation.scorer import Scorer
 from sb3_fruitbot.evaluation.scores import Score
-from sb3_fruitbot.evaluation.splits import Scorer
-from sb3_fruitbot.evaluation.subject import Subject
-from sb3_fruitbot.games.setup import GymSetup
+from sb3_fruitbot.evaluation.trained_model import TrainedModel
+from sb3_fruitbot.tasks.episode import Episode
 from sb3_fruitbot.validation import check_integer
 
 
@@ -49,38 +49,37 @@ def evaluate(
     :param deterministic: Take the likeliest action instead of sampling
     :param random_actions: Score a random policy in the model's place, with the same game and wrappers
     :param seed: Seeds the sampling of actions
-    :param game: For a model trained in your own code: its game, by default ``fruitbot``
-    :param train_levels: For such a model: the ``(start_level, num_levels)`` of its training, by default ``(0, 200)``
-    :param wrap_env: For such a model: applies the wrappers that it needs, such as :class:`VecTimedActions`
+    :param game: For a model that does not record its training: its game, by default that of its env, or ``fruitbot``
+    :param train_levels: The ``(start_level, num_levels)`` of training that the model does not record
+    :param wrap_env: Applies the wrappers that the model needs, in place of those that it records. Any
+        :class:`TrainingOnlyWrapper` is taken out again.
     :param device: Where to run a model that is loaded from a file
     :param progress_bar: Show one on stderr
     """
     seed = check_integer("seed", seed, 0)
-    subject = Subject.load(model, game, distribution_mode, train_levels, wrap_env, device, stages)
-    policy, train_frames = subject.policy, subject.run.frames
+    trained = TrainedModel.load(model, game, distribution_mode, train_levels, wrap_env, device, stages)
+    policy, train_frames, notes = trained.policy, trained.run.frames, trained.notes
     if random_actions:
         if deterministic:
             raise ValueError("Random actions cannot be deterministic")
         policy, train_frames = RandomPolicy(policy.observation_space, policy.action_space), 0
-        subject.notes.append("These are the scores of random actions, not of the model.")
-    deterministic = deterministic or is_always_greedy(policy)
-    scorer = Scorer(subject.setup, subject.split, seed, deterministic, progress_bar)
-    if isinstance(subject.setup, GymSetup) and stages is None:
-        levels = subject.levels(start_level, num_levels)
-        scorer.setup = subject.run.setup.with_config(levels=levels)
-        scores, notes = scorer.training_and_test(policy, len(levels)), []
-    elif start_level is None and num_levels is None and stages is None:
-        scores = scorer.training_and_test(policy, subject.n_test_levels)
-        notes = [] if subject.split.test else ["Training left no range of levels to test on."]
+        notes.append("These are the scores of random actions, not of the model.")
+    scorer = Scorer(policy, seed, deterministic or is_always_greedy(policy), progress_bar)
+    if start_level is None and num_levels is None and stages is None:
+        scores = scorer.final_tests(trained.task, trained.split, trained.n_test_levels)
+        notes += [] if trained.split.test else ["Training left no range of levels to test on."]
     else:
-        levels = subject.levels(start_level, num_levels)
-        label, notes = subject.describe(levels)
-        scores = [scorer.score(policy, label, levels)]
-    return Evaluation(scores, train_frames, seed, deterministic, subject.notes + notes)
+        task = trained.requested(start_level, num_levels)
+        # Mario's episodes are played on the training stages too, unless stages are given.
+        others = trained.task.on_levels(task.levels).final_tests(trained.split).items()
+        scores = [scorer.score(label, other) for label, other in others if other.stages != task.stages]
+        label, overlaps = trained.label(task)
+        scores, notes = [*scores, scorer.score(label, task)], notes + overlaps
+    return Evaluation(scores, train_frames, seed, scorer.deterministic, notes)
 
 
 def evaluate_for_frames(
-    subject: Subject, levels: range, n_frames: int, batch_size: int, seed: int, progress: Callable[[int], object]
+    trained: TrainedModel, levels: range, n_frames: int, batch_size: int, seed: int, progress: Callable[[int], object]
 ) -> Evaluation:
     """
     Go round ``levels`` in order, a batch at a time, until ``n_frames`` have been played.
@@ -89,10 +88,10 @@ def evaluate_for_frames(
     episodes: list[Episode] = []
     while sum(episode.frames for episode in episodes) < n_frames:
         round_number, start = divmod(len(episodes), len(levels))
-        for episode in play_levels(subject.policy, subject.setup, levels[start : start + batch_size], seed + round_number):
+        batch = trained.task.on_levels(levels[start : start + batch_size])
+        for episode in play_levels(trained.policy, batch, seed + round_number):
             episodes.append(episode)
             progress(episode.frames)
-    played = levels[: len(episodes)]
-    label, notes = subject.describe(played)
-    score = Score(label, subject.setup.with_config(levels=played).config, episodes)
-    return Evaluation([score], subject.run.frames, seed, False, subject.notes + notes)
+    played = trained.task.on_levels(levels[: len(episodes)])
+    label, notes = trained.label(played)
+    return Evaluation([Score(label, played, episodes)], trained.run.frames, seed, False, trained.notes + notes)

@@ -6,31 +6,40 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import stats
 
-from sb3_fruitbot.evaluation.agent import Opinion
+from sb3_fruitbot.evaluation.agent import Decision
 
 _BACKGROUND, _TEXT, _BAR, _CHOSEN = "#1b1e23", "#e8e8e8", "#6b7685", "#f2a33c"
 _MARGIN = 12
 _FONT_SIZE = 14
 
 
-def draw_panel(opinion: Opinion, action: int, action_names: Sequence[str], size: int) -> Image.Image:
-    """A square picture of the first entry of ``opinion``."""
+def draw_panel(decision: Decision, action_names: Sequence[str], size: int) -> Image.Image:
+    """A square picture of the first entry of ``decision``."""
     image = Image.new("RGB", (size, size), _BACKGROUND)
     draw = ImageDraw.Draw(image)
+    critic_top = int(0.64 * size)
+    if decision.probabilities is not None:
+        _draw_bars(draw, decision.probabilities[0], decision.actions[0], action_names, box=(0, 32, size, critic_top - 6))
+    if decision.values is not None:
+        draw.text((_MARGIN, critic_top), f"Value {decision.values[0]:+.2f} (in training rewards)", _TEXT, font_size=_FONT_SIZE)
+    if decision.mixtures is not None:
+        _draw_density(draw, decision.mixtures[0], box=(_MARGIN, critic_top + 26, size - _MARGIN, size - 26))
+    return image
+
+
+def _draw_bars(
+    draw: ImageDraw.ImageDraw, probabilities: np.ndarray, action: int, names: Sequence[str], box: tuple[int, int, int, int]
+) -> None:
+    if len(names) != len(probabilities):
+        names = [f"action {index}" for index in range(len(probabilities))]
+    _, top, right, bottom = box
+    row, bar_left = min(26, (bottom - top) / len(names)), right // 3
     draw.text((_MARGIN, 8), "Action probabilities", _TEXT, font_size=_FONT_SIZE)
-    top, critic_top = 32, int(0.64 * size)
-    row = min(26, (critic_top - top - 6) / len(action_names))
-    bar_left = size // 3
-    for index, (name, probability) in enumerate(zip(action_names, opinion.probabilities[0], strict=True)):
+    for index, (name, probability) in enumerate(zip(names, probabilities, strict=True)):
         y, chosen = top + (index + 0.5) * row, index == action
         draw.text((_MARGIN, y), name, _CHOSEN if chosen else _TEXT, font_size=min(_FONT_SIZE, max(row - 2, 4)), anchor="lm")
-        bar_right = bar_left + probability * (size - bar_left - _MARGIN)
+        bar_right = bar_left + probability * (right - bar_left - _MARGIN)
         draw.rectangle((bar_left, y - 0.35 * row, bar_right, y + 0.35 * row), _CHOSEN if chosen else _BAR)
-    if opinion.values is not None:
-        draw.text((_MARGIN, critic_top), f"Value {opinion.values[0]:+.2f} (in training rewards)", _TEXT, font_size=_FONT_SIZE)
-    if opinion.mixtures is not None:
-        _draw_density(draw, opinion.mixtures[0], box=(_MARGIN, critic_top + 26, size - _MARGIN, size - 26))
-    return image
 
 
 def _draw_density(draw: ImageDraw.ImageDraw, mixture: np.ndarray, box: tuple[int, int, int, int]) -> None:

@@ -1,6 +1,7 @@
 """The result of an evaluation, as text, JSON and CSV."""
 
 import csv
+import io
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from sb3_fruitbot.evaluation.episodes import Episode
-from sb3_fruitbot.evaluation.scores import Score, count_food, format_interval
-from sb3_fruitbot.runs.files import atomic_path, write_text
+from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.intervals import format_interval
+from sb3_fruitbot.storage.files import write_text
+from sb3_fruitbot.tasks.episode import Episode
 
 FORMAT = 1
 #: A finished run's evaluation, in its folder.
@@ -86,25 +88,18 @@ class Evaluation:
 
     def save_csv(self, path: str | Path) -> None:
         """One row for each of :attr:`episodes`."""
-        rows = [self._csv_row(episode) for episode in self.episodes]
-        with atomic_path(Path(path)) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, rows[0])
-            writer.writeheader()
-            writer.writerows(rows)
+        rows, text = self._rows(), io.StringIO()
+        writer = csv.DictWriter(text, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(Path(path), text.getvalue())
 
-    def _csv_row(self, episode: Episode) -> dict[str, Any]:
-        config = self.scores[-1].config
-        row: dict[str, Any] = {
-            config.unit: episode.level,
-            "return": episode.score,
-            "frames": episode.frames,
-            **episode.metrics,
-        }
-        if episode.completed is not None:
-            row.update(completed=episode.completed, crashed=episode.crashed)
-        if config.game == "fruitbot":
-            row["fruit"], row["other_food"] = count_food(episode)
-        return row
+    def _rows(self) -> list[dict[str, Any]]:
+        task = self.scores[-1].config
+        return [
+            {task.unit: episode.level, "return": episode.score, "frames": episode.frames, **task.episode_figures(episode)}
+            for episode in self.episodes
+        ]
 
     def _table(self) -> Table:
         table = Table("", box=None)

@@ -7,7 +7,7 @@ import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from sb3_fruitbot.runs.files import atomic_path, check_writable
+from sb3_fruitbot.storage.files import atomic_path, check_writable
 from sb3_fruitbot.validation import check_choice
 
 #: A GIF is put together in memory.
@@ -23,6 +23,11 @@ def enlarge(frame: np.ndarray, size: int, caption: str = "") -> Image.Image:
 def check_video_path(path: Path) -> None:
     check_choice("video format", path.suffix, (".mp4", ".gif"))
     check_writable(path)
+
+
+def check_video_length(path: Path, n_frames: int) -> None:
+    if path.suffix.lower() == ".gif" and n_frames > MAX_GIF_FRAMES:
+        raise ValueError(f"A GIF can have {MAX_GIF_FRAMES:,} frames at most: record fewer levels, or an MP4")
 
 
 def write_video(path: Path, images: Iterable[Image.Image], fps: int) -> None:
@@ -42,11 +47,7 @@ def _write_mp4(path: Path, images: Iterable[Image.Image], fps: int) -> None:
 
 
 def _write_gif(path: Path, images: Iterable[Image.Image], fps: int) -> None:
-    frames = []
-    for image in images:
-        frames.append(image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE))
-        if len(frames) > MAX_GIF_FRAMES:
-            raise ValueError(f"A GIF can have {MAX_GIF_FRAMES:,} frames at most: record fewer levels, or an MP4")
+    frames = [image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE) for image in images]
     # GIF times are whole hundredths of a second, so 15 frames a second takes a mix of 60 and 70 ms.
     durations = 10 * np.diff(np.round(np.arange(len(frames) + 1) * 100 / fps))
     frames[0].save(path, format="GIF", save_all=True, append_images=frames[1:], duration=durations.tolist(), loop=0)

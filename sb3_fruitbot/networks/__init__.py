@@ -6,7 +6,6 @@ from sb3_fruitbot.networks.columns import ColumnCNN
 from sb3_fruitbot.networks.impala import ImpalaCNN
 from sb3_fruitbot.networks.mlp import MlpEncoder
 from sb3_fruitbot.networks.robot_centered import RobotCenteredCNN
-from sb3_fruitbot.validation import resolve_class
 
 EXTRACTORS: dict[str, type[BaseFeaturesExtractor]] = {
     "impala_cnn": ImpalaCNN,
@@ -18,7 +17,3 @@ EXTRACTORS: dict[str, type[BaseFeaturesExtractor]] = {
 }
 #: SB3 puts two 64-unit tanh layers after any extractor but NatureCNN. These need none.
 ENDS_IN_DENSE_LAYER = (ImpalaCNN, NatureCNN, ColumnCNN, RobotCenteredCNN, MlpEncoder)
-
-
-def resolve_extractor(name_or_class: str | type[BaseFeaturesExtractor]) -> type[BaseFeaturesExtractor]:
-    return resolve_class("features extractor", name_or_class, EXTRACTORS)

@@ -1,3 +1,5 @@
+import functools
+
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -13,9 +15,14 @@ _ROBOT_ROWS = slice(58, 63)
 _ROBOT_COLOUR = (164, 180, 198)
 
 
+@functools.cache
+def _robot_coloured_row(device: th.device) -> th.Tensor:
+    return th.tensor(_ROBOT_COLOUR * _SIDE, dtype=th.float32, device=device)
+
+
 def find_robot(rows: th.Tensor) -> th.Tensor:
     """The mean pixel column of the robot's body, in rows that cross it, shaped ``(batch, rows, width, 3)``."""
-    distances = (rows.flatten(2) - th.tensor(_ROBOT_COLOUR, dtype=th.float32, device=rows.device).repeat(_SIDE)).abs_()
+    distances = (rows.flatten(2) - _robot_coloured_row(rows.device)).abs_()
     distances = (distances[..., 0::3] + distances[..., 1::3] + distances[..., 2::3]).amin(dim=1)
     body = distances <= distances.amin(dim=1, keepdim=True) + 0.5
     return (body * th.arange(_SIDE, device=body.device)).sum(dim=1) / body.sum(dim=1)

@@ -1,17 +1,55 @@
-"""Critics' last layers. Each maps latent features to one value per sample."""
+"""Critics' last layers, each with its loss."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import torch as th
 from torch import nn
 from torch.distributions import Categorical, MixtureSameFamily, Normal
 
 
-class GaussianMixtureHead(nn.Module):
+class CriticBatch(NamedTuple):
     """
-    A mixture of Gaussians over the return, whose mean is the value. It is trained on ``mixture()``'s likelihood.
+    What a value head's loss is computed from. All but ``latent`` have one entry per sample.
+
+    :param values: The head's own output for ``latent``
+    :param old_values: Its output during the rollout
+    :param clip_range: PPO's ``clip_range_vf``, which may be ``None``
     """
+
+    latent: th.Tensor
+    values: th.Tensor
+    returns: th.Tensor
+    old_values: th.Tensor
+    clip_range: Any
+
+
+class ValueHead(nn.Module):
+    """Base of the value heads. One is made as ``Head(latent_dim, **value_head_kwargs)``, and returns ``(samples, 1)``."""
+
+    def loss(self, batch: CriticBatch) -> th.Tensor:
+        """One value per sample. By default SB3's: the squared error of a prediction that may be clipped to the old one."""
+        values = batch.values
+        if batch.clip_range is not None:
+            values = batch.old_values + (values - batch.old_values).clamp(-batch.clip_range, batch.clip_range)
+        return (batch.returns - values).square()
+
+    def observe(self, returns: th.Tensor) -> None:
+        """Is given each rollout's returns before the update."""
+
+
+class LinearHead(ValueHead):
+    """SB3's own linear layer, whose weights it takes over."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight, layer.bias
+
+    def forward(self, latent: th.Tensor) -> th.Tensor:
+        return nn.functional.linear(latent, self.weight, self.bias)
+
+
+class GaussianMixtureHead(ValueHead):
+    """A mixture of Gaussians over the return, whose mean is the value. It is trained on ``mixture()``'s likelihood."""
 
     #: A component that narrowed without limit onto a repeated return would make the likelihood unbounded.
     MIN_STD = 0.05
@@ -30,20 +68,13 @@ class GaussianMixtureHead(nn.Module):
         return MixtureSameFamily(Categorical(logits=logits, validate_args=False), components, validate_args=False)
 
     def forward(self, latent: th.Tensor) -> th.Tensor:
-        values = self.mixture(latent).mean.unsqueeze(-1)
-        if self.training and values.requires_grad:
-            values.register_hook(_refuse_training_through_mean)
-        return values
+        return self.mixture(latent).mean.unsqueeze(-1)
+
+    def loss(self, batch: CriticBatch) -> th.Tensor:
+        return -self.mixture(batch.latent).log_prob(batch.returns)
 
 
-def _refuse_training_through_mean(gradient: th.Tensor) -> None:
-    raise RuntimeError(
-        "This algorithm trains the critic on its mean alone, so a gmm value head would learn no mixture. "
-        "Use PPO or RecurrentPPO without overriding train(), or another value head."
-    )
-
-
-class GatedLinearHead(nn.Module):
+class GatedLinearHead(ValueHead):
     """The CS182 study's ``lbmdp`` head: a softmax-gated sum of linear branches."""
 
     def __init__(self, latent_dim: int, n_components: int) -> None:
@@ -58,16 +89,17 @@ class GatedLinearHead(nn.Module):
         return (self.gate(latent).softmax(dim=-1) * self.branches(latent)).sum(dim=-1, keepdim=True)
 
 
-class NormalizedValueHead(nn.Module):
-    """A linear layer that learns returns in units of their running mean and standard deviation."""
+class NormalizedValueHead(ValueHead):
+    """Makes another head learn returns in units of their running mean and standard deviation."""
 
     count: th.Tensor
     mean: th.Tensor
     variance: th.Tensor
 
-    def __init__(self, linear: nn.Module) -> None:
+    def __init__(self, head: ValueHead) -> None:
         super().__init__()
-        self.linear = linear
+        # Saved models hold its weights under this name.
+        self.linear = head
         for name, value in {"count": 0.0, "mean": 0.0, "variance": 1.0}.items():
             self.register_buffer(name, th.tensor(value))
 
@@ -79,24 +111,17 @@ class NormalizedValueHead(nn.Module):
         """Make the statistics those of all returns so far."""
         self.count += returns.numel()
         share, shift = returns.numel() / self.count, returns.mean() - self.mean
-        self.variance = self.variance.lerp(returns.var(correction=0), share) + share * (1 - share) * shift.square()
+        self.variance.lerp_(returns.var(correction=0), share).add_(share * (1 - share) * shift.square())
         self.mean += share * shift
+        self.linear.observe((returns - self.mean) / self.std)
 
     def forward(self, latent: th.Tensor) -> th.Tensor:
         return self.mean + self.std * self.linear(latent)
 
-
-@contextmanager
-def recording_latents(head: nn.Module) -> Iterator[list[th.Tensor]]:
-    """Collect what a value head is called with, which SB3's policies do not return."""
-    latents: list[th.Tensor] = []
-    with head.register_forward_pre_hook(lambda _, inputs: latents.append(inputs[0])):
-        yield latents
+    def loss(self, batch: CriticBatch) -> th.Tensor:
+        values, returns, old_values = ((part - self.mean) / self.std for part in batch[1:4])
+        clip_range = None if batch.clip_range is None else batch.clip_range / self.std
+        return self.linear.loss(CriticBatch(batch.latent, values, returns, old_values, clip_range))
 
 
-#: ``fc`` keeps SB3's own linear layer.
-VALUE_HEADS: dict[str, type[GaussianMixtureHead] | type[GatedLinearHead] | None] = {
-    "fc": None,
-    "gmm": GaussianMixtureHead,
-    "lbmdp": GatedLinearHead,
-}
+VALUE_HEADS: dict[str, type[ValueHead]] = {"fc": LinearHead, "gmm": GaussianMixtureHead, "lbmdp": GatedLinearHead}

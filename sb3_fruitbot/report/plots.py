@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sb3_fruitbot.procgen.config import GameConfig
 from sb3_fruitbot.report.runs import Group
 
 #: Summarised from the logs in https://github.com/openai/train-procgen (Cobbe et al. 2020, MIT licence): 3 runs.
@@ -18,8 +17,9 @@ _TITLES = {"train": "Training", "validation": "Validation"}
 
 
 def has_papers_setting(group: Group) -> bool:
-    info = group.runs[0].info
-    return info.game == "fruitbot" and info.setup.with_config(engine=None).config == GameConfig.parse()
+    record = group.runs[0].record
+    options = {key: value for key, value in record.task.env_kwargs.items() if key != "engine"}
+    return record.game == "fruitbot" and options == {"distribution_mode": "easy", "num_levels": 200, "start_level": 0}
 
 
 def plot_curves(groups: Sequence[Group], x: str, y: str, path: Path) -> None:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sb3_fruitbot.evaluation.scores import confidence_interval
-from sb3_fruitbot.games.catalog import GYM_GAMES
-from sb3_fruitbot.procgen.levels import describe_levels
-from sb3_fruitbot.report.runs import Group, Run
-from sb3_fruitbot.runs.files import write_text
+from sb3_fruitbot.intervals import confidence_interval
+from sb3_fruitbot.report.runs import Group, StoredRun, StoredScore
+from sb3_fruitbot.storage.files import write_text
+from sb3_fruitbot.tasks.levels import describe_levels
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -23,7 +22,7 @@ def score_table(groups: Sequence[Group]) -> pd.DataFrame:
         finished = [run.scores for run in group.runs if run.scores]
         row: dict[str, Any] = {"group": group.letter, "runs": len(group.runs), "finished": len(finished)}
         for label in labels:
-            means = [score["mean_return"] for scores in finished if (score := _score(scores, label))]
+            means = [score.mean_return for run in group.runs if (score := run.score(label))]
             row[f"{label} return"] = np.mean(means) if means else None
             row[f"{label} 95% low"], row[f"{label} 95% high"] = confidence_interval(means) or (None, None)
         rows.append(row)
@@ -52,39 +51,31 @@ def _as_spreadsheet_text(value: Any) -> Any:
 
 def _labels(groups: Sequence[Group]) -> list[str]:
     """A game that keeps no levels or stages out of training has a test score, and neither of the other two."""
-    infos = [group.runs[0].info for group in groups]
-    holds_out = [info.game not in GYM_GAMES or bool(info.hyperparams["env_kwargs"].get("test_stages")) for info in infos]
-    return ["unseen", "training"] * any(holds_out) + ["test"] * (not all(holds_out))
+    records = [group.runs[0].record for group in groups]
+    found = {label for record in records for label in record.task.final_tests(record.split)}
+    return [label for label in ("unseen", "training", "test") if label in found or (label == "unseen" and "training" in found)]
 
 
-def _score(scores: dict[str, Any] | None, label: str) -> dict[str, Any]:
-    if scores is None:
-        return {}
-    return scores if scores["label"] == label else (scores.get(label) or {})
-
-
-def _run_row(run: Run, labels: Sequence[str]) -> dict[str, Any]:
+def _run_row(run: StoredRun, labels: Sequence[str]) -> dict[str, Any]:
+    seconds = run.last("seconds")
     row: dict[str, Any] = {
         "run": run.name,
-        "seed": str(run.info.seed),
+        "seed": str(run.record.seed),
         "state": "finished" if run.scores else "unfinished",
-        "game frames": int(run.last("frames") or 0),
-        "minutes": (run.last("seconds") or 0) / 60,
+        "game frames": run.frames,
+        "minutes": seconds and seconds / 60,
         "last validation": run.last("validation"),
     }
-    if "training" in labels:
-        row["training return"] = _score(run.scores, "training").get("mean_return")
-    for label in (label for label in labels if label != "training"):
-        score = _score(run.scores, label)
-        row[f"{label} return"] = score.get("mean_return")
-        row[f"{label} 95% low"], row[f"{label} 95% high"] = score.get("ci95") or (None, None)
-        row["unseen levels" if label == "unseen" else "test episodes"] = _describe_played(score) if score else None
+    for label in sorted(labels, key=lambda label: label != "training"):
+        score = run.score(label)
+        row[f"{label} return"] = score and score.mean_return
+        if label != "training":
+            row[f"{label} 95% low"], row[f"{label} 95% high"] = (score and score.ci95) or (None, None)
+            row["unseen levels" if label == "unseen" else "test episodes"] = score and _describe_played(score)
     return row
 
 
-def _describe_played(score: dict[str, Any]) -> str:
-    if "stages" in score:
-        return (
-            f"{score['n_episodes']} episodes of {', '.join(score['stages'])}" if score["stages"] else str(score["n_episodes"])
-        )
-    return describe_levels(range(score["start_level"], score["start_level"] + score["num_levels"]))
+def _describe_played(score: StoredScore) -> str:
+    if score.stages is None:
+        return describe_levels(range(score.start_level, score.start_level + score.num_levels))
+    return f"{score.n_episodes} episodes of {', '.join(score.stages)}" if score.stages else str(score.n_episodes)

@@ -1,1 +1,1 @@
-"""The PPO update of this package's policies, and its optimiser."""
+"""Saved models of format 1 name these modules."""

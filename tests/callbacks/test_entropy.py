@@ -61,3 +61,8 @@ def test_resuming_does_not_compound(tmp_path, load_options, factor):
 def test_off_policy_algorithms_are_refused():
     with pytest.raises(TypeError, match="on-policy"):
         DQN("MlpPolicy", LotteryEnv(), buffer_size=10).learn(1, ScaledEntropyCallback())
+
+
+def test_scaling_a_coefficient_of_zero_gets_a_warning():
+    with pytest.warns(UserWarning, match="ent_coef, which is 0"):
+        make_model(1, ent_coef=0).learn(16, ScaledEntropyCallback())

@@ -1,13 +1,33 @@
 import json
+import time
 
 import pytest
 
+from sb3_fruitbot.experiments import benchmark
 from tests.helpers import run_cli
 
 
-def test_bench_compares_with_the_stock_stack(tmp_path):
+@pytest.mark.slow
+def test_bench_times_each_row_beside_the_stock_stack(tmp_path, capsys):
+    started = time.perf_counter()
     run_cli("bench", "--presets", "paper", "--batch-size", 64, "--json", tmp_path / "bench.json")
     rows = json.loads((tmp_path / "bench.json").read_text())["rows"]
     assert rows["stock"]["frames"] == rows["paper"]["frames"] == 64
-    assert rows["paper"]["speedup"] == pytest.approx(rows["stock"]["seconds"] / rows["paper"]["seconds"])
+    assert 0 < sum(row["seconds"] for row in rows.values()) < time.perf_counter() - started
     assert all(0 < share < 1 for row in rows.values() for share in row["time_shares"].values())
+    # Three epochs of IMPALA cost far more than 64 frames of the game.
+    assert rows["stock"]["time_shares"]["update"] > rows["stock"]["time_shares"]["game"]
+
+
+def test_speed_is_compared_with_the_rows_own_baseline(monkeypatch, tmp_path):
+    speeds = {"stock": 50, "default": 5000, "stock_lstm": 40, "impala_lstm": 120}
+    row = {"time_shares": {}, "peak_memory_mib": 1}
+    monkeypatch.setattr(benchmark, "measure_in_fresh_process", lambda name, *_: {**row, "frames_per_second": speeds[name]})
+    run_cli("bench", "--presets", "default", "impala_lstm", "--json", tmp_path / "bench.json")
+    rows = json.loads((tmp_path / "bench.json").read_text())["rows"]
+    assert {name: row["speedup"] for name, row in rows.items()} == {
+        "stock": 1,
+        "default": 100,
+        "stock_lstm": 1,
+        "impala_lstm": 3,
+    }

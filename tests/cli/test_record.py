@@ -50,3 +50,10 @@ def test_panel_shows_a_density_for_a_mixture_critic(head):
 def test_unknown_format_is_refused(tiny_run):
     with pytest.raises(SystemExit, match=r"\.mp4, \.gif"):
         run_cli("record", tiny_run, "-o", "out.avi")
+
+
+def test_a_gif_that_is_too_long_is_refused_before_anything_is_drawn(tiny_run, monkeypatch):
+    monkeypatch.setattr("sb3_fruitbot.evaluation.video.MAX_GIF_FRAMES", 10)
+    with pytest.raises(SystemExit, match="10 frames at most"):
+        run_cli("record", tiny_run, "-o", "out.gif", "--frames-dir", "frames")
+    assert not list(Path("frames").iterdir())

@@ -2,6 +2,7 @@ import json
 import shutil
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,14 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO
 
 from sb3_fruitbot import VecTimedActions, evaluate, make_procgen_vec_env
-from sb3_fruitbot.evaluation.episodes import Episode, _sample
+from sb3_fruitbot.evaluation.agent import Agent
 from sb3_fruitbot.evaluation.scores import Score
-from sb3_fruitbot.procgen import levels
-from sb3_fruitbot.procgen.config import GameConfig
-from sb3_fruitbot.runs.info import RunInfo
+from sb3_fruitbot.experiments.choosing import choose_spec
+from sb3_fruitbot.storage.models import PRETRAINED
+from sb3_fruitbot.storage.record import RunRecord
+from sb3_fruitbot.tasks import levels
+from sb3_fruitbot.tasks.episode import Episode
+from sb3_fruitbot.tasks.factory import make_task
 from tests.helpers import TINY_IMPALA, run_cli
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -29,7 +33,7 @@ def actions(evaluation):
 def test_statistics_on_known_episodes():
     rewards = [[1, 2, -4, 20], [-3, 0, 11], [-8, 1], [1, 16]]
     episodes = [Episode(index, [4] * len(row), row, index != 2, index == 2) for index, row in enumerate(rewards)]
-    statistics = Score("unseen", GameConfig.parse(), episodes).statistics()
+    statistics = Score("unseen", make_task("fruitbot", {}), episodes).statistics()
     margin = 3.18245 * np.std([19, 8, -7, 17], ddof=1) / 2
     assert statistics.pop("ci95") == pytest.approx((9.25 - margin, 9.25 + margin), abs=1e-4)
     expected = {"mean_return": 9.25, "interquartile_mean": 12.5, "normalized_score": 10.75 / 33.9, "completion_rate": 0.75}
@@ -38,9 +42,14 @@ def test_statistics_on_known_episodes():
 
 
 def test_sampling_follows_the_probabilities():
-    assert np.bincount(_sample(np.tile([0.25, 0, 0.75], (100, 1)), np.arange(100) / 100)).tolist() == [25, 0, 75]
+    policy = PPO("MlpPolicy", "Acrobot-v1").policy
+    policy.action_net.bias.data = th.tensor([0.25, 1e-9, 0.75]).log()
+    generators = [SimpleNamespace(random=lambda index=index: (index + 0.5) / 100) for index in range(100)]
+    decision = Agent(policy, generators, deterministic=False).decide(np.zeros((100, 6), np.float32), np.arange(100))
+    assert np.bincount(decision.actions).tolist() == [25, 0, 75]
 
 
+@pytest.mark.slow
 def test_default_is_training_and_test_levels_with_their_gap(tiny_run, monkeypatch, capsys):
     monkeypatch.setattr(levels, "N_HELD_OUT_LEVELS", 130)
     shutil.copy(tiny_run / "fruitbot.zip", "alone.zip")
@@ -72,15 +81,9 @@ def test_episodes_replay_in_the_official_game(engine):
 
 
 def test_shipped_agent_plays_well_and_says_how_it_was_made():
-    from sb3_fruitbot.runs.models import PRETRAINED
-    from sb3_fruitbot.zoo.checks import check_entry
-    from sb3_fruitbot.zoo.presets import read_entry
-
     assert PRETRAINED.stat().st_size < 3e6
     assert evaluate("pretrained", start_level=10**9, num_levels=30).mean_return > 25
-    assert PPO.load(PRETRAINED).fruitbot_run["hyperparams"] == check_entry(
-        read_entry("best", "ppo", "fruitbot")[1], "ppo", "fruitbot", {}
-    )
+    assert PPO.load(PRETRAINED).fruitbot_run["hyperparams"] == choose_spec("fruitbot", "best").hyperparams
 
 
 def test_an_agent_of_an_earlier_recipe_plays_as_it_did():
@@ -113,7 +116,7 @@ def test_training_on_all_levels_leaves_none_unseen(capsys):
     DQN("CnnPolicy", make_procgen_vec_env(), buffer_size=1).save("model")
     run_cli("evaluate", "model", "--train-levels", 0, 0, "--start-level", 5000, "--num-levels", 2)
     assert "unseen" not in capsys.readouterr().out
-    assert RunInfo("fruitbot", "ppo", 0, {"env_kwargs": {"num_levels": 0}}).split.test is None
+    assert RunRecord(game="fruitbot", algo="ppo", seed=0, hyperparams={"env_kwargs": {"num_levels": 0}}).split.test is None
 
 
 def test_another_mode_plays_another_game(tiny_run):
@@ -145,10 +148,10 @@ def test_model_from_python_with_wrappers():
     model = PPO(
         "ProcgenCnnPolicy", VecTimedActions(make_procgen_vec_env()), n_steps=8, batch_size=8, policy_kwargs=TINY_IMPALA
     ).learn(8)
+    recorded, given = (evaluate(model, num_levels=2, wrap_env=wrap) for wrap in (None, VecTimedActions))
+    assert recorded.train_frames == 32 and set(actions(recorded)[0]) == {1, 4, 7} and actions(recorded) == actions(given)
     with pytest.raises(ValueError, match="wrap_env"):
-        evaluate(model)
-    result = evaluate(model, num_levels=2, wrap_env=VecTimedActions)
-    assert result.train_frames == 32 and set(actions(result)[0]) == {1, 4, 7}
+        evaluate(model, wrap_env=lambda env: env)
 
 
 @pytest.mark.parametrize("command", ["evaluate", "record"])

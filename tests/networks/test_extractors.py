@@ -5,8 +5,9 @@ from gymnasium import spaces
 from stable_baselines3 import PPO
 
 from sb3_fruitbot import ColumnCNN, ImpalaCNN, NatureCNN, RobotCenteredCNN, make_procgen_vec_env
-from sb3_fruitbot.benchmark import PlainImpalaCNN
-from sb3_fruitbot.networks import resolve_extractor
+from sb3_fruitbot.experiments.benchmark import PlainImpalaCNN
+from sb3_fruitbot.lookup import resolve
+from sb3_fruitbot.networks import EXTRACTORS
 from tests.helpers import weights
 
 
@@ -85,6 +86,8 @@ def test_robot_centered_network_sees_the_same_wherever_the_scene_is():
 
 
 def test_extractors_resolve_by_name_and_path():
-    assert {resolve_extractor(name) for name in ("impala_cnn", "ImpalaCNN", "sb3_fruitbot.ImpalaCNN")} == {ImpalaCNN}
+    assert {resolve("extractor", name, EXTRACTORS) for name in ("impala_cnn", "ImpalaCNN", "sb3_fruitbot.ImpalaCNN")} == {
+        ImpalaCNN
+    }
     with pytest.raises(ValueError, match=r"'impla'.*impala_cnn, nature_cnn"):
-        resolve_extractor("impla")
+        resolve("extractor", "impla", EXTRACTORS)

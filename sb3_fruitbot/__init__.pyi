@@ -1,0 +1,37 @@
+from .algorithms.objectives import Objective as Objective
+from .algorithms.optimizers import Muon as Muon
+from .algorithms.ppo import ProcgenPPO as ProcgenPPO
+from .algorithms.ppo import RecurrentProcgenPPO as RecurrentProcgenPPO
+from .callbacks.curiosity import CuriosityCallback as CuriosityCallback
+from .callbacks.entropy import LinearEntropyCallback as LinearEntropyCallback
+from .callbacks.entropy import ScaledEntropyCallback as ScaledEntropyCallback
+from .evaluation.evaluate import evaluate as evaluate
+from .experiments.api import load as load
+from .experiments.api import make as make
+from .experiments.api import train as train
+from .networks import ColumnCNN as ColumnCNN
+from .networks import ImpalaCNN as ImpalaCNN
+from .networks import NatureCNN as NatureCNN
+from .networks import RobotCenteredCNN as RobotCenteredCNN
+from .networks.value_heads import ValueHead as ValueHead
+from .policies import DoubleDuelingPolicy as DoubleDuelingPolicy
+from .policies import GmmCnnLstmPolicy as GmmCnnLstmPolicy
+from .policies import GmmCnnPolicy as GmmCnnPolicy
+from .policies import GmmMlpPolicy as GmmMlpPolicy
+from .policies import MirrorCnnPolicy as MirrorCnnPolicy
+from .policies import PlannerPolicy as PlannerPolicy
+from .policies import ProcgenCnnLstmPolicy as ProcgenCnnLstmPolicy
+from .policies import ProcgenCnnPolicy as ProcgenCnnPolicy
+from .tasks.base import TrainingOnlyWrapper as TrainingOnlyWrapper
+from .tasks.procgen.vec_env import make_procgen_vec_env as make_procgen_vec_env
+from .tasks.procgen.wrappers import VecActionSubset as VecActionSubset
+from .tasks.procgen.wrappers import VecCrashPenalty as VecCrashPenalty
+from .tasks.procgen.wrappers import VecMirror as VecMirror
+from .tasks.procgen.wrappers import VecTimedActions as VecTimedActions
+from .tasks.wrappers import AllowBacktracking as AllowBacktracking
+from .tasks.wrappers import ButtonCombos as ButtonCombos
+from .tasks.wrappers import NoisyTV as NoisyTV
+from .tasks.wrappers import ScaleReward as ScaleReward
+from .tasks.wrappers import StageRotation as StageRotation
+
+__version__: str

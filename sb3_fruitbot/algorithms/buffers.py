@@ -1,0 +1,28 @@
+"""A rollout buffer for frames, and reading a finished rollout."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.buffers import RolloutBuffer
+
+
+class FrameRolloutBuffer(RolloutBuffer):
+    """
+    SB3's buffer with another memory layout for channels-first images, and the same samples.
+
+    Games draw, and convolutions prefer, each pixel's channels side by side. Keeping that layout, with each env's
+    steps together, spares two transpositions of every frame and a copy of the whole rollout.
+    """
+
+    def reset(self) -> None:
+        super().reset()
+        if len(self.obs_shape) == 3:
+            channels, height, width = self.obs_shape
+            if not hasattr(self, "_frames"):
+                self._frames = np.zeros((self.n_envs, self.buffer_size, height, width, channels), self.observations.dtype)
+            self.observations = self._frames.transpose(1, 0, 4, 2, 3)
+
+
+def rollout_dones(model: Any) -> np.ndarray:
+    """Whether each step of an on-policy model's finished rollout ended its episode, shaped ``(steps, envs)``."""
+    return np.vstack([model.rollout_buffer.episode_starts[1:], model._last_episode_starts]).astype(bool)

@@ -1,0 +1,108 @@
+"""The planner as an SB3 policy."""
+
+from typing import Any, NamedTuple, NoReturn
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.distributions import CategoricalDistribution, Distribution
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
+from torch import nn
+
+from sb3_fruitbot.algorithms.optimizers import Muon
+from sb3_fruitbot.algorithms.planner.events import event_rewards
+from sb3_fruitbot.algorithms.planner.examples import CrashMemory
+from sb3_fruitbot.algorithms.planner.lattice import FRAME_SIDE, FRAMES_PER_MOVE, Lattice
+from sb3_fruitbot.algorithms.planner.model import EventModel
+from sb3_fruitbot.algorithms.planner.search import move_values
+
+_DISCOUNT = 0.95
+_REMEMBERED_FRAMES = 8192
+
+
+class _Temperament(NamedTuple):
+    """
+    :param rewards: What the search takes each event to be worth
+    :param temperature: Of the softmax over the moves' values
+    :param random_share: Of the moves, which are drawn evenly
+    """
+
+    rewards: th.Tensor
+    temperature: float
+    random_share: float
+
+
+# The search favours whichever near miss the model most underrates, so in play dangers count for more than they cost.
+_CAUTIOUS = _Temperament(event_rewards(other_food=-6, crash=-100, missed_present=-10), 0.01, 0)
+# In training they count for less: the near misses that follow are the examples that the model lacks.
+_BOLD = _Temperament(event_rewards(other_food=-2, crash=-8, missed_present=-1), 0.1, 0.01)
+
+
+class PlannerPolicyBase(ActorCriticPolicy):
+    """
+    It explores only while a rollout is collected; ``predict`` and every evaluation get its cautious play.
+
+    :param distribution_mode: ``easy`` or ``hard``, which decides the scale of the frames
+    :param optimizer_class: As in SB3
+    :param optimizer_kwargs: As in SB3
+    """
+
+    action_dist: CategoricalDistribution
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        lr_schedule: Schedule,
+        use_sde: bool = False,
+        distribution_mode: str = "easy",
+        optimizer_class: type[th.optim.Optimizer] = Muon,
+        optimizer_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        if observation_space.shape != (3, FRAME_SIDE, FRAME_SIDE):
+            raise ValueError(f"The planner needs single FruitBot frames, of shape (3, 64, 64), not {observation_space.shape}")
+        if action_space not in [spaces.Discrete(2 * reach + 1) for reach in range(1, FRAMES_PER_MOVE + 1)]:
+            raise ValueError(f"The planner needs 3, 5, 7 or 9 moves from VecTimedActions, not {action_space}")
+        self.lattice = Lattice(distribution_mode)
+        self.crash_memory = CrashMemory(_REMEMBERED_FRAMES)
+        super().__init__(
+            observation_space,
+            action_space,
+            lr_schedule,
+            use_sde=use_sde,
+            optimizer_class=optimizer_class,
+            optimizer_kwargs=optimizer_kwargs,
+        )
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self.event_model = EventModel(self.lattice, self.action_dist.action_dim)
+        # The search gives the value.
+        self.value_net = nn.Identity()  # type: ignore[assignment]
+        self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        inherited = super()._get_constructor_parameters()
+        names = ("observation_space", "action_space", "lr_schedule", "optimizer_class", "optimizer_kwargs")
+        return {"distribution_mode": self.lattice.distribution_mode, **{name: inherited[name] for name in names}}
+
+    def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        distribution, values = self._plan(obs, _CAUTIOUS if deterministic else _BOLD)
+        actions = distribution.get_actions(deterministic)
+        return actions, values, distribution.log_prob(actions)
+
+    def get_distribution(self, obs: PyTorchObs) -> Distribution:
+        return self._plan(obs, _CAUTIOUS)[0]
+
+    def predict_values(self, obs: PyTorchObs) -> th.Tensor:
+        return self._plan(obs, _CAUTIOUS)[1]
+
+    def evaluate_actions(self, obs: PyTorchObs, actions: th.Tensor) -> NoReturn:
+        raise TypeError("The planner has no policy gradient. Only PPO can train it, by collecting rollouts for its model")
+
+    def _plan(self, obs: Any, temperament: _Temperament) -> tuple[Distribution, th.Tensor]:
+        logits, own = self.event_model(obs.permute(0, 2, 3, 1))
+        values = move_values(logits.sigmoid(), temperament.rewards.to(self.device), _DISCOUNT)
+        values = values[th.arange(len(own), device=own.device), own]
+        shares = (values / temperament.temperature).softmax(dim=1)
+        shares = shares * (1 - temperament.random_share) + temperament.random_share / shares.shape[1]
+        return self.action_dist.proba_distribution(shares.clamp(min=1e-30).log()), values.amax(dim=1, keepdim=True)

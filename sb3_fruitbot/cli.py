@@ -1,0 +1,1 @@
+from sb3_fruitbot_cli import main as main

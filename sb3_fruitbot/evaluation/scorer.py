@@ -1,0 +1,38 @@
+"""Scoring a policy on a run's training, validation and test levels."""
+
+import math
+from dataclasses import dataclass
+
+from stable_baselines3.common.policies import BasePolicy
+from tqdm.auto import tqdm
+
+from sb3_fruitbot.evaluation.episodes import play_levels
+from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.tasks.base import Task
+from sb3_fruitbot.tasks.levels import LevelSplit
+
+
+@dataclass
+class Scorer:
+    """``n_levels`` is the most levels to play, counted from the start of a range."""
+
+    policy: BasePolicy
+    seed: int = 0
+    deterministic: bool = False
+    progress_bar: bool = False
+
+    def validation(self, task: Task, split: LevelSplit, n_levels: int) -> Score:
+        """A run that leaves no level unseen is validated on its training levels, and the label says so."""
+        if split.validation is not None:
+            return self.score("validation", task.on_levels(split.validation[:n_levels]))
+        levels = split.train[:n_levels]
+        return self.score("training", task.on_levels(levels), repeats=math.ceil(n_levels / len(levels)))
+
+    def final_tests(self, task: Task, split: LevelSplit, n_levels: int) -> list[Score]:
+        return [self.score(label, test.on_levels(test.levels[:n_levels])) for label, test in task.final_tests(split).items()]
+
+    def score(self, label: str, task: Task, repeats: int = 1) -> Score:
+        episodes = play_levels(self.policy, task, self.seed, self.deterministic, repeats)
+        count = len(task.levels) * repeats
+        shown = tqdm(episodes, f"{label} {task.unit}s", count, leave=False, unit=task.unit, disable=not self.progress_bar)
+        return Score(label, task, sorted(shown, key=lambda episode: episode.level))

@@ -1,0 +1,1 @@
+"""From settings to a finished run folder, one at a time or in sweeps."""

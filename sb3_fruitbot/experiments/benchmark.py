@@ -1,0 +1,123 @@
+"""The measurements of ``sb3-fruitbot bench``. Its method is in docs/results.md."""
+
+import multiprocessing
+import platform
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import psutil
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.utils import get_device
+from torch import nn
+
+from sb3_fruitbot.experiments.choosing import choose_spec
+from sb3_fruitbot.experiments.models import make_model
+from sb3_fruitbot.tasks.base import count_frames
+from sb3_fruitbot.tasks.procgen.engines import engine_version
+
+_FAST_RECIPES = {"default": "ppo", "best": "best"}
+_FAST_RECIPE_ROLLOUTS = 20
+
+
+class _PlainResidual(nn.Sequential):
+    def __init__(self, depth: int) -> None:
+        super().__init__(nn.ReLU(), nn.Conv2d(depth, depth, 3, padding=1), nn.ReLU(), nn.Conv2d(depth, depth, 3, padding=1))
+
+    def forward(self, images: th.Tensor) -> th.Tensor:
+        return images + super().forward(images)
+
+
+class PlainImpalaCNN(BaseFeaturesExtractor):
+    """IMPALA 16/32/32 as it is usually written, with no attention to memory layout. The baseline of the benchmark."""
+
+    def __init__(self, observation_space: spaces.Box) -> None:
+        super().__init__(observation_space, 256)
+        layers: list[nn.Module] = []
+        for channels, depth in ((3, 16), (16, 32), (32, 32)):
+            layers += [
+                nn.Conv2d(channels, depth, 3, padding=1),
+                nn.MaxPool2d(3, 2, 1),
+                _PlainResidual(depth),
+                _PlainResidual(depth),
+            ]
+        self.network = nn.Sequential(*layers, nn.ReLU(), nn.Flatten(), nn.Linear(32 * 8 * 8, 256), nn.ReLU())
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return self.network(observations)
+
+
+def describe_machine(device: str) -> dict[str, Any]:
+    return {
+        "device": str(get_device(device)),
+        "threads": th.get_num_threads(),
+        "cpu": f"{platform.machine()} {th.backends.cpu.get_cpu_capability()}",
+        "torch": th.__version__,
+        "engine": engine_version(None),
+    }
+
+
+def measure_in_fresh_process(name: str, batch_size: int, device: str) -> dict[str, Any]:
+    """A process of its own gives each row its own peak memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measure, name, batch_size, device).result()
+
+
+def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
+    algo = "ppo_lstm" if name.endswith("lstm") else "ppo"
+    preset, n_rollouts = _FAST_RECIPES.get(name), _FAST_RECIPE_ROLLOUTS
+    changes: dict[str, Any] = {}
+    if preset is None:
+        # A rollout of one full minibatch does the same work per frame as the paper's rollout of eight.
+        preset, n_rollouts = "impala_lstm" if algo == "ppo_lstm" else "paper", 1
+        changes.update(batch_size=batch_size, n_steps=batch_size // 64)
+    if name.startswith("stock"):
+        changes["policy"] = "CnnLstmPolicy" if algo == "ppo_lstm" else "CnnPolicy"
+        changes["policy_kwargs"] = {"features_extractor_class": PlainImpalaCNN, "net_arch": []}
+        changes.update({"rollout_buffer_class": RolloutBuffer} if algo == "ppo" else {})
+    model: Any = make_model(choose_spec("fruitbot", preset, algo, overrides=changes), seed=0, device=device)
+
+    # Loading the game's images and choosing convolution kernels happen once, so they are kept out of the timing.
+    model.predict(model.env.reset())
+    seconds: Counter[str] = Counter()
+    model.env.step = _timed(model.env.step, seconds, "game")
+    model.policy.forward = _timed(model.policy.forward, seconds, "inference")
+    model.policy.predict_values = _timed(model.policy.predict_values, seconds, "inference")
+    model.train = _timed(model.train, seconds, "update")
+    _timed(model.learn, seconds, "all")(n_rollouts * model.n_envs * model.n_steps)
+
+    frames, total = count_frames(model.env), seconds["all"]
+    shares = {part: seconds[part] / total for part in ("game", "inference", "update")}
+    return {
+        "frames": frames,
+        "seconds": total,
+        "frames_per_second": frames / total,
+        "time_shares": {**shares, "other": 1 - sum(shares.values())},
+        "peak_memory_mib": _peak_memory_bytes() / 2**20,
+    }
+
+
+def _timed(function: Callable[..., Any], seconds: Any, name: str) -> Callable[..., Any]:
+    def timed(*args: Any) -> Any:
+        started = time.perf_counter()
+        result = function(*args)
+        if th.cuda.is_initialized():
+            th.cuda.synchronize()
+        seconds[name] += time.perf_counter() - started
+        return result
+
+    return timed
+
+
+def _peak_memory_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

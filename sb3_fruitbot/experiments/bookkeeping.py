@@ -1,0 +1,180 @@
+"""The callback that keeps a run's books: frames, validation, logs and checkpoints."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+
+from sb3_fruitbot.algorithms.update import NonFiniteLossError
+from sb3_fruitbot.experiments.evaluation_plan import EvaluationPlan
+from sb3_fruitbot.experiments.logs import ValidationLog
+from sb3_fruitbot.storage.models import BEST_MODEL_FILE, save_model
+from sb3_fruitbot.storage.record import RunRecord
+from sb3_fruitbot.tasks.base import count_frames
+
+
+@dataclass
+class Interval:
+    """Is due once each time the step count passes a multiple of ``steps``; never, if that is not positive."""
+
+    steps: int
+    last: int = 0
+
+    def is_due(self, now: int) -> bool:
+        due = self.steps > 0 and now // self.steps > self.last // self.steps
+        self.last = now
+        return due
+
+
+def check_weights(model: BaseAlgorithm) -> None:
+    if not all(parameter.isfinite().all() for parameter in model.policy.parameters()):
+        raise NonFiniteLossError(f"The weights are not finite at step {model.num_timesteps:,}")
+
+
+class Bookkeeper(BaseCallback):
+    """
+    After an update it validates, then logs, then saves. In that order, the logs always reach as far as any checkpoint.
+
+    :param checkpoint_name: Gives the file for a step count
+    """
+
+    def __init__(
+        self,
+        run: RunRecord,
+        folder: Path,
+        plan: EvaluationPlan,
+        validation_log: ValidationLog,
+        steps_per_rollout: int,
+        logging: Interval,
+        checkpoints: Interval,
+        checkpoint_name: Callable[[int], str],
+    ) -> None:
+        super().__init__()
+        self.run, self.folder, self.plan = run, folder, plan
+        self.validation_log = validation_log
+        self.steps_per_rollout = steps_per_rollout
+        self.logging, self.validation, self.checkpoints = logging, Interval(plan.validation_steps), checkpoints
+        self.checkpoint_name = checkpoint_name
+        self.reached_target = False
+        self.validation_seconds = 0.0
+
+    def _on_training_start(self) -> None:
+        self._rollout_start = self.logging.last = self.validation.last = self.checkpoints.last = self.model.num_timesteps
+        self._started = time.perf_counter()
+        self._earlier_seconds, self._earlier_frames = self.run.seconds, self.run.frames
+
+    def _on_rollout_start(self) -> None:
+        self._after_update(final=False)
+        self._counts_at_rollout_start = count_frames(self.training_env), self.run.episodes
+
+    def _on_training_end(self) -> None:
+        if self.reached_target:
+            # SB3 can only be stopped after a step of the next rollout.
+            self._drop_unfinished_rollout()
+        self._after_update(final=True)
+
+    def _on_step(self) -> bool:
+        self.run.episodes += sum("episode" in info for info in self.locals["infos"])
+        if self.reached_target:
+            return False
+        steps = self.model.num_timesteps
+        # A checkpoint that is due on a rollout's last step waits for the update, and so includes it.
+        if not self._rollout_is_complete() and self.checkpoints.is_due(steps):
+            self.save(self.folder / self.checkpoint_name(steps))
+        return True
+
+    def save(self, path: Path) -> None:
+        """Save the model with all that resuming needs."""
+        check_weights(self.model)
+        self._count()
+        if (normalizer := self.model.get_vec_normalize_env()) is not None:
+            returns = normalizer.ret_rms
+            self.run.reward_statistics = [float(returns.mean), float(returns.var), float(returns.count)]
+        save_model(self.model, path, self.run)
+
+    def settle_after_stop(self) -> None:
+        """Put the counts and the log at a rollout's end, so that a resumed run keeps its rhythm and its budget."""
+        if self.model.num_timesteps == self._rollout_start:
+            return
+        if not self._rollout_is_complete():
+            self._drop_unfinished_rollout()
+        elif self.logging.is_due(self.model.num_timesteps):
+            self._log()
+
+    def _drop_unfinished_rollout(self) -> None:
+        """Nothing has been learnt from it."""
+        self.model.num_timesteps = self._rollout_start
+        frames, self.run.episodes = self._counts_at_rollout_start
+        self._earlier_frames -= count_frames(self.training_env) - frames
+
+    def _rollout_is_complete(self) -> bool:
+        return bool(self.model.num_timesteps - self._rollout_start == self.steps_per_rollout)
+
+    def _count(self) -> None:
+        self.run.frames = self._earlier_frames + count_frames(self.training_env)
+        self.run.seconds = self._earlier_seconds + time.perf_counter() - self._started
+
+    def _after_update(self, final: bool) -> None:
+        steps = self.model.num_timesteps
+        # A run may have been stopped between its last update and its last validation.
+        validation_due = self.validation.is_due(steps) or (
+            final and self.validation.steps > 0 and steps not in self.validation_log
+        )
+        if steps == self._rollout_start and not validation_due:
+            return
+        self._rollout_start = steps
+        is_best = validation_due and self._validate(final)
+        if self.logging.is_due(steps) or validation_due or final:
+            self._log()
+        if is_best:
+            self.save(self.folder / BEST_MODEL_FILE)
+        if self.checkpoints.is_due(steps):
+            self.save(self.folder / self.checkpoint_name(steps))
+
+    def _validate(self, final: bool) -> bool:
+        started = time.perf_counter()
+        score = self.plan.validate(self.model.policy)
+        self.validation_seconds += time.perf_counter() - started
+        self.validation_log.add(self.model.num_timesteps, score)
+        self.logger.record("eval/mean_reward", score.mean_return)
+        self.logger.record("eval/mean_ep_length", np.mean([episode.frames for episode in score.episodes]))
+        if not final and self.plan.target_return is not None and score.mean_return >= self.plan.target_return:
+            self.reached_target = True
+            # The run is finished, with nothing left of its budget to resume.
+            self.model._total_timesteps = self.model.num_timesteps
+        if self.run.best_score is not None and score.mean_return <= self.run.best_score:
+            return False
+        self.run.best_score = score.mean_return
+        return True
+
+    def _log(self) -> None:
+        model, run, record = self.model, self.run, self.logger.record
+        self._count()
+        seconds = run.seconds - self._earlier_seconds
+        frames_per_second = int((run.frames - self._earlier_frames) / seconds)
+        steps_left = max(0, model._total_timesteps - model.num_timesteps)
+        record("time/game_frames", run.frames)
+        record("time/game_fps", frames_per_second)
+        record("time/run_seconds", round(run.seconds, 1))
+        record("time/percent_done", round(100 - 100 * steps_left / model._total_timesteps, 1), exclude="tensorboard")
+        record(
+            "time/seconds_left",
+            int(seconds * steps_left / max(1, model.num_timesteps - model._num_timesteps_at_start)),
+            exclude="tensorboard",
+        )
+        # The columns that plotting scripts written for OpenAI Baselines read.
+        episodes = model.ep_info_buffer or [{"r": np.nan, "episode_frames": np.nan}]
+        for name, value in {
+            "eprewmean": np.mean([episode["r"] for episode in episodes]),
+            "eplenmean": np.mean([episode["episode_frames"] for episode in episodes]),
+            "fps": frames_per_second,
+            "misc/total_timesteps": run.frames,
+        }.items():
+            record(name, value, exclude=("stdout", "tensorboard"))
+        for key, name in self.plan.task.logged_metrics.items() if model.ep_info_buffer else ():
+            record(f"rollout/{name}", np.mean([episode[key] for episode in episodes]))
+        model.dump_logs()

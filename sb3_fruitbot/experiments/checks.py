@@ -1,0 +1,55 @@
+"""Checks of a run as a whole, before any work starts."""
+
+import warnings
+from collections.abc import Iterator
+
+import psutil
+from gymnasium import spaces
+
+from sb3_fruitbot.algorithms.planner.policy_base import PlannerPolicyBase
+from sb3_fruitbot.evaluation.agent import check_playable
+from sb3_fruitbot.experiments.spec import RunSpec
+from sb3_fruitbot.lookup import resolve
+from sb3_fruitbot.networks import EXTRACTORS, RobotCenteredCNN
+
+#: The planner has neither a critic nor a policy gradient.
+UNUSED_BY_PLANNER = ("gamma", "gae_lambda", "ent_coef", "vf_coef", "clip_range", "clip_range_vf", "max_grad_norm", "target_kl")
+
+
+def check_run(spec: RunSpec) -> None:
+    """Refuse what cannot work, and warn of what can only waste the run."""
+    check_playable(spec.task.interface.action_space)
+    _check_buffer_fits(spec)
+    for warning in _check_fruitbot_knowledge(spec):
+        warnings.warn(warning, stacklevel=2)
+
+
+def _check_buffer_fits(spec: RunSpec) -> None:
+    space = spec.task.interface.observation_space
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    n_samples = min(spec.argument("buffer_size"), spec.entry.n_timesteps) if spec.is_off_policy else spec.steps_per_rollout
+    # The frames may be copied once when a rollout is flattened, and a replay buffer holds each one's successor.
+    needed = 2 * n_samples * sum(part.sample().nbytes for part in parts)
+    if needed > (memory := psutil.virtual_memory().total):
+        name, keys = ("replay buffer", "buffer_size") if spec.is_off_policy else ("rollout", "n_envs or n_steps")
+        raise ValueError(
+            f"A {name} of {n_samples:,} steps needs {needed / 2**30:,.1f} GiB of memory, and this machine has "
+            f"{memory / 2**30:,.1f} GiB. Lower {keys}"
+        )
+
+
+def _check_fruitbot_knowledge(spec: RunSpec) -> Iterator[str]:
+    options, actions = spec.entry.env_kwargs, spec.task.interface.action_names
+    is_planner = issubclass(spec.policy_class, PlannerPolicyBase)
+    extractor = resolve("features extractor", spec.policy_kwargs.get("features_extractor_class", "flatten"), EXTRACTORS)
+    if is_planner or extractor is RobotCenteredCNN:
+        finder = "The planner" if is_planner else "robot_centered_cnn"
+        if spec.game != "fruitbot" or options.get("use_monochrome_assets") or options.get("use_generated_assets"):
+            raise ValueError(f"{finder} finds FruitBot's robot by its usual colour. Use -conf general, which does not")
+        if not options.get("center_agent", True):
+            yield f"{finder} looks for the robot in the bottom rows, where center_agent: false does not keep it. Use -conf general"
+    if is_planner and (unused := [key for key in UNUSED_BY_PLANNER if key in spec.hyperparams]):
+        yield f"The planner has no critic and no policy gradient, so these have no effect: {', '.join(unused)}"
+    can_fire = any(name.partition(" ")[0] == "D" for name in actions)
+    if spec.game == "fruitbot" and spec.task.distribution_mode == "hard" and not can_fire:
+        yield "None of these actions fires a key, so the doors of hard mode cannot be opened. Use -conf hard"

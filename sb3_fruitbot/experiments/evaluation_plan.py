@@ -1,0 +1,68 @@
+"""When a run is evaluated, and on how many levels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from stable_baselines3.common.policies import BasePolicy
+
+from sb3_fruitbot.evaluation.scorer import Scorer
+from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.experiments.spec import RunSpec
+from sb3_fruitbot.tasks.base import Task
+from sb3_fruitbot.tasks.factory import make_task
+from sb3_fruitbot.tasks.levels import N_HELD_OUT_LEVELS, LevelSplit
+from sb3_fruitbot.validation import check_integer
+
+#: Playing 200 levels at this interval takes under a tenth of a run's time.
+_FRAMES_PER_VALIDATION = 625_000
+_MAX_VALIDATION_LEVELS = 200
+
+
+@dataclass(frozen=True)
+class EvaluationPlan:
+    """
+    :param validation_steps: Steps between validations; there are none if this is not positive
+    :param target_return: Training stops at a validation with this mean
+    """
+
+    task: Task
+    split: LevelSplit
+    validation_steps: int
+    n_validation_levels: int
+    n_test_levels: int
+    target_return: float | None
+
+    @classmethod
+    def of(
+        cls, spec: RunSpec, split: LevelSplit, eval_freq: int | None, eval_episodes: int | None, env_kwargs: Mapping[str, Any]
+    ) -> "EvaluationPlan":
+        """The last three are the zoo's flags, which override the entry where they were typed."""
+        if env_kwargs.keys() & {"start_level", "num_levels"}:
+            raise ValueError("--eval-env-kwargs cannot set levels: validation and test levels follow from the training levels")
+        task = make_task(spec.game, spec.hyperparams | {"env_kwargs": {**spec.entry.env_kwargs, **env_kwargs}})
+        settings, frames_per_step = spec.entry.evaluation, spec.task.interface.frames_per_step
+        if eval_episodes is None:
+            n_test = task.count_tests(settings.test_episodes, spec.entry.n_timesteps * frames_per_step)
+            n_validation = settings.validation_episodes or min(n_test, _MAX_VALIDATION_LEVELS)
+        else:
+            n_test = n_validation = check_integer("--eval-episodes", eval_episodes, 1, N_HELD_OUT_LEVELS)
+        every = next(
+            steps for steps in (eval_freq, settings.every, _FRAMES_PER_VALIDATION // frames_per_step) if steps is not None
+        )
+        if settings.target_return is not None and every <= 0:
+            raise ValueError("target_return is looked for at validations, and this run has none")
+        return cls(task, split, every, n_validation, n_test, settings.target_return)
+
+    def validate(self, policy: BasePolicy) -> Score:
+        return Scorer(policy).validation(self.task, self.split, self.n_validation_levels)
+
+    def describe(self) -> list[str]:
+        if self.validation_steps <= 0:
+            return []
+        levels = self.split.validation and self.task.on_levels(self.split.validation[: self.n_validation_levels])
+        played = f"held-out {levels.describe()}" if levels else "training levels"
+        target = (
+            [] if self.target_return is None else [f"Stopping early at a mean validation return of {self.target_return:g}"]
+        )
+        return [f"Validating on {played}, every {self.validation_steps:,} steps and at the end", *target]

@@ -1,0 +1,61 @@
+"""The zoo lets a dict be written as Python, as in ``dict(net_arch=[64], activation_fn=nn.ReLU)``."""
+
+import ast
+import operator
+from typing import Any
+
+import torch as th
+
+from sb3_fruitbot.lookup import check_may_run
+from sb3_fruitbot.networks import EXTRACTORS
+
+_EXTRACTOR_NAMES = {cls.__name__: name for name, cls in EXTRACTORS.items()}
+_MODULES = {"nn": "torch.nn", "th": "torch"}
+_OPERATORS: dict[type, Any] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: pow,
+}
+
+
+def read_as_data(text: Any) -> Any:
+    """The plain data that ``text`` spells, with names for its classes. Whatever is not such text is returned as it is."""
+    try:
+        return _read(ast.parse(text.strip(), mode="eval").body) if isinstance(text, str) else text
+    except (SyntaxError, ValueError, TypeError, KeyError, ArithmeticError, RecursionError, MemoryError):
+        return text
+
+
+def _read(node: Any) -> Any:
+    match node:
+        case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords) if all(keyword.arg for keyword in keywords):
+            return {keyword.arg: _read(keyword.value) for keyword in keywords}
+        case ast.Dict(keys=keys, values=values):
+            return dict(zip(map(_read, keys), map(_read, values), strict=True))
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return list(map(_read, items))
+        case ast.Name(id=name):
+            return _EXTRACTOR_NAMES[name]
+        case ast.Attribute():
+            module, _, rest = ast.unparse(node).partition(".")
+            return f"{_MODULES[module]}.{rest}"
+        case ast.BinOp(left=left, op=sign, right=right):
+            # Floats overflow at once, where a power of whole numbers could take hours.
+            numbers = _read(left), _read(right)
+            result = _OPERATORS[type(sign)](*map(float, numbers))
+            return int(result) if all(isinstance(number, int) for number in numbers) and result.is_integer() else result
+    return ast.literal_eval(node)
+
+
+def evaluate(key: str, text: str) -> dict[str, Any]:
+    """Run what cannot be read as data, as the zoo does."""
+    check_may_run(f"The text of {key}")
+    try:
+        value = eval(text, {"nn": th.nn, "th": th, **{cls.__name__: cls for cls in EXTRACTORS.values()}})
+    except (SyntaxError, NameError, AttributeError, TypeError) as error:
+        raise ValueError(f"Cannot evaluate {key}: {error}") from error
+    if not isinstance(value, dict):
+        raise ValueError(f"{key} must be key: value pairs, not {value!r}")
+    return value

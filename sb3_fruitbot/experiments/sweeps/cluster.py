@@ -1,0 +1,116 @@
+"""Running a sweep's jobs on a Ray cluster. Files travel through Ray, so its machines need no shared disk."""
+
+import logging
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from sb3_fruitbot.evaluation.results import SCORES_FILE
+from sb3_fruitbot.experiments.folders import keep_user_code
+from sb3_fruitbot.experiments.sweeps.local import OUTPUT_FILE, LocalRun
+from sb3_fruitbot.storage.files import write_bytes
+from sb3_fruitbot.storage.record import RunRecord
+
+#: Contents by path within the run's folder.
+Files = dict[str, bytes]
+
+_SECONDS_BETWEEN_COPIES = 15
+
+
+def connect(address: str, threads: int, device: str) -> bool:
+    """Return whether the runs are to use GPUs."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise ValueError(f"Ray chooses each run's GPU, so --device must be auto, cpu or cuda, not {device}")
+    ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    machines = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= threads]
+    has_gpus = any(machine.get("GPU") for machine in machines)
+    if not machines or (device == "cuda" and not has_gpus):
+        needs = f"{threads} CPUs" + " and the GPU" * (device == "cuda")
+        raise ValueError(f"No machine of the cluster at {address} has the {needs} that each run needs")
+    return has_gpus and device != "cpu"
+
+
+class _FolderReader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._versions: dict[Path, tuple[int, int]] = {}
+
+    def changed_files(self) -> Files:
+        """A run writes its logs before its models. Reading in the other order keeps the logs ahead of any model."""
+        files = {}
+        paths = [path for path in self._folder.rglob("[!.]*") if path.is_file() and path.suffix != ".pyc"]
+        for path in sorted(paths, key=lambda path: (path.name != SCORES_FILE, path.suffix != ".zip")):
+            status = path.stat()
+            if self._versions.get(path) != (version := (status.st_mtime_ns, status.st_size)):
+                files[path.relative_to(self._folder).as_posix()] = path.read_bytes()
+                self._versions[path] = version
+        return files
+
+
+def _write_files(folder: Path, files: Files) -> None:
+    """Logs first and the scores last, as a run writes them."""
+    for name, content in reversed(files.items()):
+        write_bytes(folder / name, content)
+
+
+class _Host:
+    """The actor that holds a run's CPUs and its temporary folder on a machine of the cluster."""
+
+    def __init__(self, run: RunRecord, files: Files, threads: int, device: str) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="sb3-fruitbot-"))
+        _write_files(self._folder, files)
+        self._reader = _FolderReader(self._folder)
+        self._reader.changed_files()
+        self._run = LocalRun(run, self._folder, threads, device)
+
+    def follow(self) -> tuple[int | None, Files]:
+        """After a while, the exit status and what has changed."""
+        deadline = time.monotonic() + _SECONDS_BETWEEN_COPIES
+        while (status := self._run.poll()) is None and time.monotonic() < deadline:
+            time.sleep(0.2)
+        files = self._reader.changed_files()
+        if status is not None:
+            shutil.rmtree(self._folder)
+        return status, files
+
+    def stop(self) -> None:
+        self._run.stop()
+
+
+class ClusterRun:
+    """As :class:`LocalRun`, but it waits for free CPUs on the cluster, and ``folder`` is a copy that follows the run."""
+
+    def __init__(self, run: RunRecord, folder: Path, threads: int, gpu_share: float) -> None:
+        self._folder = folder
+        keep_user_code(folder)
+        host_class: Any = ray.remote(_Host).options(num_cpus=threads, num_gpus=gpu_share, max_concurrency=2)
+        self._host = host_class.remote(run, _FolderReader(folder).changed_files(), threads, "cuda" if gpu_share else "cpu")
+        self._started = self._host.__ray_ready__.remote()
+        self._news = self._host.follow.remote()
+
+    def poll(self) -> int | None:
+        if not ray.wait([self._news], timeout=0)[0]:
+            return None
+        try:
+            status, files = ray.get(self._news)
+        except ray.exceptions.RayError as error:
+            status, files = 1, {}
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with (self._folder / OUTPUT_FILE).open("a", encoding="utf-8") as output:
+                print(error, file=output)
+        _write_files(self._folder, files)
+        if status is None:
+            self._news = self._host.follow.remote()
+        else:
+            ray.kill(self._host)
+        return status
+
+    def stop(self) -> None:
+        if ray.wait([self._started], timeout=0)[0]:
+            self._host.stop.remote()
+        else:
+            ray.kill(self._host)

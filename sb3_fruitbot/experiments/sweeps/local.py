@@ -1,0 +1,50 @@
+"""Running a sweep's jobs as processes on this machine."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from sb3_fruitbot.lookup import searched_folders
+from sb3_fruitbot.storage.record import RunRecord
+
+OUTPUT_FILE = "output.txt"
+
+
+class LocalRun:
+    """A run in progress, which prints to ``output.txt`` in its folder."""
+
+    def __init__(self, run: RunRecord, folder: Path, threads: int, device: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        # The game engine takes its number of threads from torch.
+        limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+        with (folder / OUTPUT_FILE).open("ab") as output:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-u",
+                    "-m",
+                    "sb3_fruitbot.experiments.sweeps.trainer",
+                    str(folder),
+                    device,
+                    *map(str, searched_folders()),
+                ],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **limits},
+                # Ctrl-C would reach it besides stop(), and the second signal could cut its saving short.
+                start_new_session=True,
+            )
+        assert self._process.stdin is not None
+        with self._process.stdin as stdin:
+            stdin.write(json.dumps(run.to_dict()).encode())
+
+    def poll(self) -> int | None:
+        """The exit status, or ``None`` while it runs."""
+        return self._process.poll()
+
+    def stop(self) -> None:
+        """Ask it to save and end."""
+        self._process.terminate()

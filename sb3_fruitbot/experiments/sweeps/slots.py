@@ -1,0 +1,49 @@
+"""Sharing out cores and GPUs among a sweep's runs."""
+
+import importlib.util
+import itertools
+import os
+from functools import partial
+
+import psutil
+import torch as th
+
+from sb3_fruitbot.experiments.sweeps.local import LocalRun
+from sb3_fruitbot.experiments.sweeps.schedule import Slot
+from sb3_fruitbot.validation import check_integer
+
+
+def make_slots(
+    threads: int, workers: int | None, device: str, runs_per_gpu: int, ray_address: str | None, n_runs: int
+) -> list[Slot]:
+    """One for each run that may go on at a time. The arguments are the flags of ``sb3-fruitbot sweep``."""
+    check_integer("--runs-per-gpu", runs_per_gpu, 1, 64)
+    if ray_address:
+        if importlib.util.find_spec("ray") is None:
+            raise ImportError("--ray-address needs the ray extra. In a clone of sb3-fruitbot: pip install '.[ray]'")
+        from sb3_fruitbot.experiments.sweeps.cluster import ClusterRun, connect
+
+        count = n_runs if workers is None else check_integer("--workers", workers, 1)
+        has_gpus = connect(ray_address, check_integer("--threads", threads, 1), device)
+        return [partial(ClusterRun, threads=threads, gpu_share=has_gpus / runs_per_gpu)] * count
+
+    devices = _list_devices(device)
+    capacity = count_cores() // check_integer("--threads", threads, 1, count_cores())
+    capacity = capacity if devices == ["cpu"] else min(capacity, runs_per_gpu * len(devices))
+    count = capacity if workers is None else check_integer("--workers", workers, 1, capacity)
+    return [partial(LocalRun, threads=threads, device=name) for name in itertools.islice(itertools.cycle(devices), count)]
+
+
+def count_cores() -> int:
+    """The cores that this process may run on."""
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def _list_devices(device: str) -> list[str]:
+    n_gpus = th.cuda.device_count()
+    if device.startswith("cuda") and int(device.partition(":")[2] or 0) >= n_gpus:
+        raise ValueError(f"There is no device {device}: torch finds {n_gpus} GPUs")
+    if device in ("auto", "cuda"):
+        return [f"cuda:{index}" for index in range(n_gpus)] or ["cpu"]
+    return [device]

@@ -1,0 +1,1 @@
+"""Adapters from the interfaces of others to ours."""

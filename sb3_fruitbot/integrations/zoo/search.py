@@ -1,0 +1,54 @@
+"""The search space and the trials of ``rl_zoo3 train -optimize``."""
+
+from typing import Any
+
+import optuna
+from stable_baselines3.common.callbacks import BaseCallback
+
+from sb3_fruitbot.algorithms.planner.policy_base import PlannerPolicyBase
+from sb3_fruitbot.experiments.bookkeeping import Interval
+from sb3_fruitbot.experiments.evaluation_plan import EvaluationPlan
+from sb3_fruitbot.experiments.spec import RunSpec
+
+
+def sample_hyperparams(trial: optuna.Trial, spec: RunSpec) -> dict[str, Any]:
+    """
+    The zoo's own space would replace the network with an MLP, and try rollouts of many gigabytes of frames.
+    This one keeps the entry's network and rollout.
+    """
+    sampled = {"learning_rate": trial.suggest_float("learning_rate", 1e-4, 5e-3, log=True)}
+    # None of the others has an effect on the planner.
+    if issubclass(spec.policy_class, PlannerPolicyBase):
+        return sampled
+    sampled["gamma"] = trial.suggest_categorical("gamma", [0.85, 0.9, 0.93, 0.96, 0.99, 0.999])
+    if not spec.is_off_policy:
+        sampled["ent_coef"] = trial.suggest_float("ent_coef", 1e-3, 0.1, log=True)
+        sampled["vf_coef"] = trial.suggest_float("vf_coef", 0.1, 4, log=True)
+        sampled["gae_lambda"] = trial.suggest_float("gae_lambda", 0.4, 0.97)
+    return sampled
+
+
+def apply_trial(spec: RunSpec, sampled: dict[str, Any]) -> dict[str, Any]:
+    """A trial's values as changes to the entry. What decays in the entry still does."""
+    return {key: f"lin_{value}" if isinstance(spec.hyperparams.get(key), str) else value for key, value in sampled.items()}
+
+
+class TrialCallback(BaseCallback):
+    """Reports a validation score to Optuna every ``interval_steps``, and stops a trial that it prunes."""
+
+    def __init__(self, trial: optuna.Trial, plan: EvaluationPlan, interval_steps: int) -> None:
+        super().__init__()
+        self.trial = trial
+        self.plan = plan
+        self.interval = Interval(interval_steps)
+
+    def _on_rollout_start(self) -> None:
+        if self.interval.is_due(self.model.num_timesteps):
+            self.trial.report(
+                self.plan.validate(self.model.policy).mean_return, self.model.num_timesteps // self.interval.steps
+            )
+            if self.trial.should_prune():
+                raise optuna.TrialPruned
+
+    def _on_step(self) -> bool:
+        return True

@@ -1,1 +1,0 @@
-"""What a training run stores, and how it is read back."""

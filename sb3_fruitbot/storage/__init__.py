@@ -1,0 +1,1 @@
+"""Model files and the record of their training, which evaluation and experiments both read."""

@@ -1,0 +1,183 @@
+"""Finding, saving and loading models."""
+
+import copy
+import io
+import json
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.save_util import json_to_data, load_from_zip_file
+from stable_baselines3.common.utils import ConstantSchedule, get_device
+
+from sb3_fruitbot.lookup import check_may_run, describe_missing, search_in
+from sb3_fruitbot.storage.files import write_bytes
+from sb3_fruitbot.storage.history import HISTORY_ATTRIBUTE, RECORD_ATTRIBUTE, count_frames
+from sb3_fruitbot.storage.record import CODE_FOLDER, RunRecord
+from sb3_fruitbot.tasks.levels import TRAINING_LEVELS
+
+PRETRAINED = Path(__file__).parents[1] / "pretrained" / "fruitbot.zip"
+BEST_MODEL_FILE = "best_model.zip"
+# These may be pickled functions, which load only under the Python that saved them.
+_ONLY_FOR_TRAINING = ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
+# The last observations would be most of the file, and a loaded model resets its env anyway.
+_NOT_SAVED = ("_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states", HISTORY_ATTRIBUTE)
+
+
+@dataclass
+class ModelInfo:
+    """
+    :param run: All of its training that is known; ``None`` if none is
+    :param steps_left: What remained of its budget when it was saved
+    :param gaps: What ``run`` assumes or lacks
+    """
+
+    run: RunRecord | None
+    steps: int
+    steps_left: int
+    gaps: Mapping[str, str]
+
+    @classmethod
+    def of(cls, attributes: Mapping[str, Any], source: object = "The model") -> "ModelInfo":
+        """:param attributes: Those of a model in memory, or in a file"""
+        stored, history, steps = (
+            attributes.get(RECORD_ATTRIBUTE),
+            attributes.get(HISTORY_ATTRIBUTE),
+            attributes["num_timesteps"],
+        )
+        run = RunRecord.from_dict(stored, source) if stored else None
+        gaps: dict[str, str] = {}
+        if history:
+            run, gaps = _with_history(run, history, steps)
+        return cls(run, steps, max(0, attributes.get("_total_timesteps", 0) - steps), gaps)
+
+    @classmethod
+    def read(cls, path: Path) -> "ModelInfo":
+        data = _read_data(path)
+        # The earliest runs pickled a record whose settings held a class.
+        if ":serialized:" in (data.get(RECORD_ATTRIBUTE) or {}):
+            with opening(path):
+                data.update(json_to_data(json.dumps({RECORD_ATTRIBUTE: data[RECORD_ATTRIBUTE]})))
+        return cls.of(data, path)
+
+
+def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) -> tuple[RunRecord, dict[str, str]]:
+    gaps, levels = {}, list(history["levels"])
+    entry = {**(run.hyperparams if run else {}), "env_kwargs": history["env_kwargs"]}
+    # Wrappers that cannot describe themselves are taken to be those of the run's own entry.
+    if not (history["unknown_wrappers"] and run):
+        entry.update(history["wrappers"])
+    if history["unknown_wrappers"]:
+        names, used = ", ".join(history["unknown_wrappers"]), "those of its run" if run else "no such wrapper"
+        gaps["wrappers"] = f"The model was last trained under {names}, and is played with {used}. Pass any others as wrap_env."
+    if not history["is_whole"]:
+        levels.append((TRAINING_LEVELS.start, TRAINING_LEVELS.stop))
+        gaps["levels"] = "The model does not say what it was first trained on. The labels assume levels 0-199."
+    latest = RunRecord(game=history["game"], algo="", seed=None, hyperparams=entry, earlier_levels=levels)
+    if run:
+        latest = latest.after(run).changed(algo=run.algo, seed=run.seed, reward_statistics=run.reward_statistics)
+    return latest.changed(frames=latest.frames + count_frames(history, steps)), gaps
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Surrounds the unpickling of a model, which may import the user's modules and can raise anything."""
+    check_may_run(f"The model {path}")
+    search_beside(path)
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ValueError(f"Cannot load {path}: {describe_missing(str(error.name))}") from error
+    except Exception as error:
+        raise ValueError(f"Cannot load {path}: {type(error).__name__}: {error}") from error
+
+
+def search_beside(model: Path) -> None:
+    """Find the user's modules in the working folder or, failing that, among the copies that the model's run keeps."""
+    for folder in (Path.cwd(), *(parent / CODE_FOLDER for parent in model.resolve().parents[:2])):
+        search_in(folder)
+
+
+def load_policy(path: Path, device: str = "auto") -> BasePolicy:
+    """The policy alone needs neither the model's algorithm nor the memory of its rollout."""
+    with opening(path), path.open("rb") as file:
+        data, parameters, _ = load_from_zip_file(file, custom_objects=dict.fromkeys(_ONLY_FOR_TRAINING), device=device)
+        assert data is not None
+        arguments = data["observation_space"], data["action_space"], ConstantSchedule(0.0)
+        policy = data["policy_class"](*arguments, **{"use_sde": True} if data.get("use_sde") else {}, **data["policy_kwargs"])
+        policy.load_state_dict(parameters["policy"])
+    return policy.to(get_device(device))
+
+
+def save_model(model: BaseAlgorithm, path: Path, run: RunRecord) -> None:
+    """:param run: Takes the place of the model's history"""
+    setattr(model, RECORD_ATTRIBUTE, run.to_dict())
+    portable: Any = copy.copy(model)
+    if is_image_space(model.observation_space):
+        portable.observation_space = _Call(spaces.Box, (0, 255, model.observation_space.shape, "uint8"))
+    if isinstance(model.action_space, spaces.Discrete):
+        portable.action_space = _Call(spaces.Discrete, (int(model.action_space.n),))
+    # torch would report a full disk as an error of its own.
+    portable.save(file := io.BytesIO(), exclude=_NOT_SAVED)
+    write_bytes(path, file.getvalue())
+
+
+@dataclass
+class _Call:
+    """Unpickles as a call of ``function``. A space's own pickle from NumPy 2 does not load on Python 3.10's NumPy 1."""
+
+    function: type
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
+
+
+def _read_data(path: Path) -> dict[str, Any]:
+    """A model's attributes, with nothing unpickled."""
+    if path.stat().st_size == 0:
+        raise ValueError(f"{path} is empty")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            data = json.loads(archive.read("data"))
+        return {**data, "num_timesteps": int(data["num_timesteps"])}
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"{path} is truncated, or not a zip file") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a Stable-Baselines3 model") from error
+
+
+def newest_model(folder: Path) -> Path | None:
+    """The model in a run folder that has trained longest. The final model wins a tie."""
+    ranks = {}
+    for path in sorted([*folder.glob("[!.]*"), *folder.glob("checkpoints/[!.]*")], key=lambda path: (len(path.parts), path)):
+        if path.is_file() and (path.suffix == ".zip" or path.name.isdigit()):
+            try:
+                is_copy = path.name.startswith(("rl_model_", "checkpoint"))
+                ranks[path] = _read_data(path)["num_timesteps"], path.name != BEST_MODEL_FILE, not is_copy
+            except ValueError as error:
+                warnings.warn(f"{error}, so it is left out", stacklevel=2)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def find_model(name: str | Path) -> Path:
+    """Resolve a model file (``.zip`` may be left out), a run folder, or ``pretrained``."""
+    if name == "pretrained":
+        return PRETRAINED
+    path = Path(name).expanduser()
+    if path.is_dir():
+        if (newest := newest_model(path)) is None:
+            raise ValueError(f"The folder {path} holds no model")
+        return newest
+    for candidate in (path, Path(f"{path}.zip")):
+        if candidate.is_file():
+            return candidate
+    raise ValueError(f"No such file or folder: {path}")

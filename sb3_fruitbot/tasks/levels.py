@@ -1,0 +1,46 @@
+"""Which levels are for training, validation and testing."""
+
+from dataclasses import dataclass
+
+#: The engines hold level numbers in signed 32-bit integers.
+ALL_LEVELS = range(2**31 - 1)
+N_HELD_OUT_LEVELS = 1000
+#: Unless a run asks for fewer.
+MIN_TEST_LEVELS = 100
+TRAINING_LEVELS = range(200)
+FIRST_TEST_LEVEL = 200
+FIRST_VALIDATION_LEVEL = 1_000_000_000
+
+
+def overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+def describe_levels(levels: range, unit: str = "level") -> str:
+    return f"{unit} {levels.start}" if len(levels) == 1 else f"{unit}s {levels.start}-{levels.stop - 1}"
+
+
+@dataclass(frozen=True)
+class LevelSplit:
+    """
+    Three disjoint ranges. ``validation`` and ``test`` are ``None`` when training leaves no room for them.
+    """
+
+    train: range
+    validation: range | None
+    test: range | None
+
+    @classmethod
+    def around(cls, train: range, *earlier: range) -> "LevelSplit":
+        """Place the held-out ranges at their usual levels, or else clear of ``train`` and of ``earlier`` training."""
+        test = _first_free_range(FIRST_TEST_LEVEL, [train, *earlier])
+        validation = test and _first_free_range(FIRST_VALIDATION_LEVEL, [train, *earlier, test])
+        return cls(train, validation, test)
+
+
+def _first_free_range(preferred_start: int, taken: list[range]) -> range | None:
+    for start in (preferred_start, *(levels.stop for levels in taken), 0):
+        candidate = range(start, start + N_HELD_OUT_LEVELS)
+        if candidate.stop <= ALL_LEVELS.stop and not any(overlap(candidate, levels) for levels in taken):
+            return candidate
+    return None

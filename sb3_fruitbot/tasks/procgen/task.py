@@ -1,0 +1,158 @@
+"""A Procgen game as a task."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
+
+from sb3_fruitbot.tasks.base import Exposure, Interface, Task, Wrappers
+from sb3_fruitbot.tasks.episode import Episode
+from sb3_fruitbot.tasks.levels import MIN_TEST_LEVELS, N_HELD_OUT_LEVELS, LevelSplit, describe_levels, overlap
+from sb3_fruitbot.tasks.procgen.config import GameConfig
+from sb3_fruitbot.tasks.procgen.engines import engine_version
+from sb3_fruitbot.tasks.procgen.env import ProcgenEnv
+from sb3_fruitbot.tasks.procgen.fruitbot import count_food
+from sb3_fruitbot.tasks.procgen.games import FRAMES_PER_SECOND, normalize_score
+from sb3_fruitbot.tasks.procgen.vec_env import MONITOR_KEYS, LevelSweepVecEnv, ProcgenVecEnv
+from sb3_fruitbot.tasks.procgen.wrappers import is_crash
+from sb3_fruitbot.tasks.seeds import UnrelatedSeeds
+
+#: A short run gets a short evaluation; from 4M frames on, all test levels are played.
+_FRAMES_PER_TEST_LEVEL = 4000
+
+
+class _SeparateEnvs(UnrelatedSeeds, DummyVecEnv):
+    """Gymnasium's wrappers need an engine for each env."""
+
+
+@dataclass(frozen=True)
+class ProcgenTask(Task):
+    unit = "level"
+    logged_metrics: ClassVar[Mapping[str, str]] = {"level_complete": "completion_rate"}
+
+    @classmethod
+    def parse(cls, game: str, options: dict[str, Any], wrappers: Wrappers) -> "ProcgenTask":
+        config = GameConfig.parse(**{**options, "game": game})
+        return cls(config.game, config.to_kwargs(), config.levels, wrappers)
+
+    @property
+    def config(self) -> GameConfig:
+        return replace(GameConfig.parse(self.game, **self.options), levels=self.levels)
+
+    @property
+    def env_kwargs(self) -> dict[str, Any]:
+        return self.config.to_kwargs()
+
+    @property
+    def distribution_mode(self) -> str:
+        return str(self.options["distribution_mode"])
+
+    @property
+    def engine_version(self) -> str:
+        return engine_version(self.config.engine)
+
+    @property
+    def video_fps(self) -> int:
+        return FRAMES_PER_SECOND
+
+    def describe_training(self) -> str:
+        return f"{self.distribution_mode} {self.describe()}"
+
+    def for_evaluation(self, distribution_mode: str | None = None, stages: Sequence[str] | None = None) -> Task:
+        super().for_evaluation(stages=stages)
+        # Both engines play the same game, and the one that trained the model may not be installed here.
+        changes = {"engine": None, "distribution_mode": distribution_mode or self.distribution_mode}
+        return self.parse(self.game, self.env_kwargs | changes, self.wrappers)
+
+    def split(self, exposure: Exposure) -> LevelSplit:
+        if self.distribution_mode == "exploration":
+            return LevelSplit(self.levels, None, None)
+        return LevelSplit.around(*exposure.levels)
+
+    def final_tests(self, split: LevelSplit) -> Mapping[str, Task]:
+        return {
+            label: self.on_levels(levels) for label, levels in [("training", split.train), ("unseen", split.test)] if levels
+        }
+
+    def count_tests(self, planned: int | None, frames: int | None) -> int:
+        if frames is None:
+            return N_HELD_OUT_LEVELS
+        return planned or min(max(frames // _FRAMES_PER_TEST_LEVEL, MIN_TEST_LEVELS), N_HELD_OUT_LEVELS)
+
+    def requested(self, start_level: int, num_levels: int) -> range:
+        return GameConfig.parse(self.game, self.distribution_mode, num_levels, start_level).levels
+
+    def label(self, exposure: Exposure, split: LevelSplit) -> tuple[str, list[str]]:
+        seen = [*(("training", levels) for levels in exposure.levels), ("validation", split.validation or range(0))]
+        notes = [
+            f"{len(shared):,} of the {len(self.levels):,} levels overlap the {name} levels ({describe_levels(shared)})."
+            for name, known in seen
+            if (shared := overlap(self.levels, known))
+        ]
+        return "requested" if notes else "unseen", notes
+
+    def make_env(
+        self,
+        n_envs: int,
+        seed: int | None,
+        training: bool,
+        monitor_file: str | None = None,
+        render_mode: str | None = None,
+        vec_env_class: Any = DummyVecEnv,
+    ) -> VecEnv:
+        env: VecEnv
+        if self.wrappers.single:
+            env = _SeparateEnvs([partial(self._single_env, self.levels, render_mode)] * n_envs)
+            env.seed(seed)
+        else:
+            env = ProcgenVecEnv(self.config, n_envs, seed, render_mode)
+        return self.wrappers.wrap_batch(VecMonitor(env, monitor_file, MONITOR_KEYS), training)
+
+    def make_level_envs(self, repeats: int = 1) -> VecEnv:
+        env: VecEnv
+        if self.wrappers.single:
+            levels = [range(level, level + 1) for level in self.levels] * repeats
+            env = DummyVecEnv([partial(self._single_env, level, None) for level in levels])
+        else:
+            env = LevelSweepVecEnv(self.config, len(self.levels) * repeats)
+        return self.wrappers.wrap_batch(env, training=False)
+
+    def read_episode(self, last_info: Mapping[str, Any]) -> Episode:
+        actions, rewards = (last_info[key].tolist() for key in ("episode_actions", "episode_rewards"))
+        return Episode(last_info["level_seed"], actions, rewards, last_info["level_complete"], is_crash(last_info))
+
+    def episode_figures(self, episode: Episode) -> dict[str, Any]:
+        food = dict(zip(("fruit", "other_food"), count_food(episode), strict=True)) if self.game == "fruitbot" else {}
+        return {"completed": episode.completed, "crashed": episode.crashed, **food}
+
+    def statistics(self, episodes: Sequence[Episode]) -> dict[str, Any]:
+        rows = [self.episode_figures(episode) for episode in episodes]
+        means = {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+        score = normalize_score(self.game, self.distribution_mode, float(np.mean([episode.score for episode in episodes])))
+        completion_rate, crashes = means.pop("completed"), means.pop("crashed")
+        return {"normalized_score": score, "completion_rate": completion_rate, **(means and {**means, "crashes": crashes})}
+
+    def replay(self, level: int, actions: Sequence[Any]) -> Iterator[tuple[np.ndarray, float]]:
+        options: dict[str, Any] = self.env_kwargs | {"start_level": level, "num_levels": 1, "engine": None}
+        with closing(ProcgenEnv(self.game, **options)) as env:
+            frame, score = env.reset()[0], 0.0
+            for action in actions:
+                yield frame, score
+                frame, reward, *_ = env.step(action)
+                score += reward
+
+    def _probe(self) -> Interface:
+        with closing(self.make_env(1, None, training=True)) as env:
+            names = env.get_attr("action_names", 0)[0]
+            return Interface(env.observation_space, env.action_space, getattr(env, "n_frames", 1), FRAMES_PER_SECOND, names)
+
+    def _single_env(self, levels: range, render_mode: str | None) -> gym.Env[Any, Any]:
+        env: gym.Env[Any, Any] = ProcgenEnv(self.game, render_mode, **self.on_levels(levels).env_kwargs)
+        for part in self.wrappers.single:
+            env = part.make(env)
+        return env

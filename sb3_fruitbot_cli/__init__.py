@@ -1,0 +1,31 @@
+"""
+The ``sb3-fruitbot`` command. Each subcommand is a module with ``add_arguments`` and ``run``.
+
+It lies outside ``sb3_fruitbot``, whose import loads torch, and imports that only inside ``run``. So ``--help`` answers at once.
+"""
+
+import argparse
+import importlib.metadata
+import shlex
+import sys
+from collections.abc import Sequence
+
+from sb3_fruitbot_cli import bench, evaluate, presets, record, report, sweep, train
+
+_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in (train, evaluate, record, report, sweep, bench, presets)}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="sb3-fruitbot", description="Train and evaluate agents on Procgen.")
+    parser.add_argument("--version", action="version", version=importlib.metadata.version("sb3-fruitbot"))
+    parser.set_defaults(command_line=shlex.join([parser.prog, *argv]))
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__))
+    args = parser.parse_args(argv)
+
+    from sb3_fruitbot.errors import one_line_errors
+
+    with one_line_errors(f"{parser.prog} {args.command}"):
+        _COMMANDS[args.command].run(args)

@@ -1,0 +1,50 @@
+"""Time this package's training beside the stock stack's. Run it on an idle machine."""
+
+import argparse
+import json
+
+from sb3_fruitbot_cli.arguments import add_device_argument, user_path
+
+# Each of our rows, and the stock row that it is compared with.
+_COMPARISONS = {"default": "stock", "best": "stock", "paper": "stock", "impala_lstm": "stock_lstm"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", type=user_path, metavar="FILE", help="write the figures")
+    parser.add_argument("--presets", nargs="+", choices=list(_COMPARISONS), default=list(_COMPARISONS), help="time only these")
+    parser.add_argument(
+        "--batch-size", type=int, default=2048, help="minibatch of the IMPALA rows (default: the paper's 2048)"
+    )
+    add_device_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    from sb3_fruitbot.experiments.benchmark import describe_machine, measure_in_fresh_process
+    from sb3_fruitbot.storage.files import check_writable, write_text
+    from sb3_fruitbot.validation import check_integer
+
+    if check_integer("--batch-size", args.batch_size, 64, 16384) % 64:
+        raise ValueError("--batch-size must be a multiple of 64, the number of envs")
+    if args.json:
+        check_writable(args.json)
+    rows = {}
+    for name in dict.fromkeys(name for preset in args.presets for name in (_COMPARISONS[preset], preset)):
+        print(f"Timing {name}...", flush=True)
+        rows[name] = measure_in_fresh_process(name, args.batch_size, args.device)
+        baseline = rows[_COMPARISONS.get(name, name)]
+        rows[name]["speedup"] = rows[name]["frames_per_second"] / baseline["frames_per_second"]
+
+    machine = describe_machine(args.device)
+    print(", ".join(f"{key}: {value}" for key, value in machine.items()))
+    table = Table("", "frames/s", "x stock", "game", "inference", "update", "other", "peak MiB", box=None)
+    for name, row in rows.items():
+        shares = (f"{share:.1%}" for share in row["time_shares"].values())
+        table.add_row(
+            name, f"{row['frames_per_second']:,.0f}", f"{row['speedup']:.2f}", *shares, f"{row['peak_memory_mib']:,.0f}"
+        )
+    Console(width=100).print(table)
+    if args.json:
+        write_text(args.json, json.dumps({"format": 1, "machine": machine, "rows": rows}, indent=2))

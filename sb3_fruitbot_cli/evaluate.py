@@ -1,0 +1,45 @@
+"""Score a saved model on its training levels and on unseen ones."""
+
+import argparse
+
+from sb3_fruitbot_cli.arguments import add_model_arguments, user_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("--random", action="store_true", help="score random actions in the model's place, as a baseline")
+    parser.add_argument("--json", type=user_path, metavar="FILE", help="write the scores, and every episode's actions")
+    parser.add_argument("--csv", type=user_path, metavar="FILE", help="write one row per episode")
+
+
+def run(args: argparse.Namespace) -> None:
+    from sb3_fruitbot.evaluation.evaluate import evaluate
+    from sb3_fruitbot.storage.files import check_writable
+    from sb3_fruitbot.storage.models import find_model
+
+    model = find_model(args.model)
+    outputs = [path for path in (args.json, args.csv) if path]
+    if len({path.resolve() for path in (model, *outputs)}) <= len(outputs):
+        raise ValueError("The model, --json and --csv must be different files")
+    for path in outputs:
+        check_writable(path)
+    evaluation = evaluate(
+        model,
+        start_level=args.start_level,
+        num_levels=args.num_levels,
+        distribution_mode=args.distribution_mode,
+        stages=args.stages,
+        deterministic=args.deterministic,
+        random_actions=args.random,
+        seed=args.seed,
+        game=args.game,
+        train_levels=args.train_levels,
+        device=args.device,
+        progress_bar=True,
+    )
+    print(f"Model: {model}")
+    evaluation.print()
+    if args.json:
+        evaluation.save_json(args.json)
+    if args.csv:
+        evaluation.save_csv(args.csv)

@@ -1,0 +1,54 @@
+"""Train a grid of settings times seeds, evaluate each run, and compare them in a report."""
+
+import argparse
+from pathlib import Path
+
+from sb3_fruitbot_cli.arguments import add_device_argument, user_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sweep", metavar="FILE", help="a sweep's YAML file, or the name of a shipped sweep")
+    parser.add_argument("-o", "--output", type=user_path, metavar="FOLDER", help="default: logs/ and the file's name")
+    parser.add_argument("--threads", type=int, default=1, metavar="N", help="CPU threads of each run (default: 1)")
+    parser.add_argument("--workers", type=int, metavar="N", help="runs at a time (default: as many as the cores hold)")
+    parser.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster, such as auto or HOST:6379")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="check the file and list the runs, running no code that it names"
+    )
+    add_device_argument(parser)
+    parser.add_argument("--runs-per-gpu", type=int, default=4, metavar="N", help="runs that share a GPU (default: 4)")
+
+
+def run(args: argparse.Namespace) -> None:
+    from sb3_fruitbot.experiments.folders import exclusive_use, run_state
+    from sb3_fruitbot.experiments.sweeps.grid import find_sweep, read_jobs
+    from sb3_fruitbot.experiments.sweeps.schedule import run_jobs
+    from sb3_fruitbot.experiments.sweeps.slots import make_slots
+    from sb3_fruitbot.lookup import reading_only
+    from sb3_fruitbot.report.page import write_report
+    from sb3_fruitbot.report.runs import read_groups
+    from sb3_fruitbot.storage.record import RUN_FILE
+
+    path = find_sweep(args.sweep)
+    folder = args.output or Path("logs", path.stem)
+    if args.dry_run:
+        with reading_only():
+            for name, job in read_jobs(path).items():
+                state = run_state(folder / name, job, "--output") if job else "unchecked"
+                print(
+                    f"{state:10}{folder / name}",
+                    f" {job.game}, {job.algo}, {job.hyperparams['n_timesteps']:,} steps" if job else "",
+                )
+        return
+
+    jobs = {name: job for name, job in read_jobs(path).items() if job}
+    unfinished = {name: job for name, job in jobs.items() if run_state(folder / name, job, "--output") != "finished"}
+    slots = make_slots(args.threads, args.workers, args.device, args.runs_per_gpu, args.ray_address, len(jobs))
+    print(f"{len(jobs)} runs in {folder}, of which {len(jobs) - len(unfinished)} are already finished")
+    with exclusive_use(folder):
+        failed = run_jobs(unfinished, folder, slots)
+        if started := [folder / name for name in jobs if (folder / name / RUN_FILE).is_file()]:
+            write_report(read_groups(started), page := folder / "report.html", n_clips=1)
+            print(f"Wrote {page}")
+    if failed:
+        raise ValueError(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}")

@@ -1,0 +1,46 @@
+import pytest
+import torch as th
+from stable_baselines3 import PPO
+
+from sb3_fruitbot import VecActionSubset, make_procgen_vec_env
+from sb3_fruitbot.evaluation.agent import Agent
+from tests.helpers import TINY_IMPALA, weights
+
+
+def train(policy, game="fruitbot", actions=(1, 7, 4)):
+    env = VecActionSubset(make_procgen_vec_env(game, n_envs=4, seed=0), actions)
+    return PPO(policy, env, 0.01, n_steps=8, batch_size=32, n_epochs=2, policy_kwargs=TINY_IMPALA, seed=0).learn(64)
+
+
+def probabilities(policy, frames):
+    return policy.get_distribution(th.as_tensor(frames)).distribution.probs.detach()
+
+
+def test_it_trains_as_the_plain_policy_and_plays_the_product_of_both_views(tmp_path):
+    plain = train("ProcgenCnnPolicy")
+    train("MirrorCnnPolicy").save(tmp_path / "model")
+    policy = PPO.load(tmp_path / "model").policy
+    assert th.equal(weights(policy), weights(plain.policy))
+
+    frames = plain.env.reset()
+    product = probabilities(plain.policy, frames) * probabilities(plain.policy, frames[..., ::-1].copy())[:, [1, 0, 2]]
+    expected = product / product.sum(dim=1, keepdim=True)
+    assert (expected - probabilities(plain.policy, frames)).abs().max() > 1e-3
+    th.testing.assert_close(probabilities(policy, frames), expected)
+    th.testing.assert_close(
+        th.as_tensor(Agent(policy, [], deterministic=True).decide(frames, [0, 1, 2, 3]).probabilities), expected
+    )
+
+
+@pytest.mark.parametrize("game, actions", [("fruitbot", [1, 4]), ("starpilot", [1, 4, 7])])
+def test_without_a_mirror_image_it_plays_from_the_frame_alone(game, actions):
+    with pytest.warns(UserWarning, match="no mirror image"):
+        model = train("MirrorCnnPolicy", game, actions)
+    frames = model.env.reset()
+    plain = train("ProcgenCnnPolicy", game, actions)
+    assert th.equal(probabilities(model.policy, frames), probabilities(plain.policy, frames))
+
+
+def test_vectors_are_refused():
+    with pytest.raises(ValueError, match="needs images"):
+        PPO("MirrorCnnPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": "mlp"})

@@ -1,0 +1,113 @@
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from tests.helpers import need, run_cli, saved
+
+RUN = Path("logs/mine/base/seed1")
+#: Long enough to be stopped in the middle.
+LONG = 64 * 100
+
+
+def sweep_until_checkpoint(*flags):
+    process = subprocess.Popen([sys.executable, "-m", "sb3_fruitbot", "sweep", "mine.yml", *flags])
+    while not (RUN / "checkpoint.zip").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    return process
+
+
+def assert_resumed_to_its_end(stopped_at, budget):
+    steps = pd.read_csv(RUN / "progress.csv")["time/total_timesteps"]
+    assert 0 < stopped_at < budget == saved(RUN / "snake.zip").steps == steps.iloc[-1]
+    assert steps.is_unique and steps.is_monotonic_increasing and steps[0] <= stopped_at
+    assert f"Budget: {budget - stopped_at:,} steps" in (RUN / "output.txt").read_text()
+
+
+@pytest.mark.slow
+def test_a_failure_stops_no_other_run_and_finished_runs_are_skipped(write_sweep, capsys):
+    path = write_sweep(
+        variants={"diverges": {"learning_rate": 1e38, "n_epochs": 9}, "fine": {"env": "fruitbot", "frames": 512}}
+    )
+    with pytest.raises(SystemExit, match="1 of 2 runs failed: diverges/seed1"):
+        run_cli("sweep", path)
+    assert pd.read_csv("logs/mine/report_runs.csv")["state"].tolist() == ["unfinished", "finished"]
+    assert "Score on unseen levels 200-201" in capsys.readouterr().out
+
+    run_cli("sweep", write_sweep(variants={"fine": {"env": "fruitbot", "frames": 512}}))
+    assert "Starting" not in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="holds another run, which differs in n_timesteps"):
+        run_cli("sweep", write_sweep(variants={"fine": {"env": "fruitbot", "frames": 1024}}))
+
+
+@pytest.mark.slow
+def test_a_killed_sweep_resumes_and_its_runs_keep_to_their_threads(write_sweep, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    write_sweep(frames=LONG)
+    process = sweep_until_checkpoint()
+    (trainer,) = psutil.Process(process.pid).children()
+    assert trainer.environ()["OMP_NUM_THREADS"] == "1"
+    process.kill()
+    trainer.kill()
+    psutil.wait_procs([trainer], timeout=1)
+    process.wait()
+    stopped_at = saved(RUN / "checkpoint.zip").steps
+    run_cli("sweep", "mine.yml")
+    assert_resumed_to_its_end(stopped_at, LONG)
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    """A head with no CPUs and a worker with one, on loopback. The worker has its own working and temporary folders."""
+    need("ray")
+    # Ray would replace 127.0.0.1 with the machine's outer address.
+    host = "127.0.0.2"
+    with socket.create_server((host, 0)) as probe:
+        port = probe.getsockname()[1]
+    settings = {"AUTH_MODE": "token", "AUTH_TOKEN": secrets.token_hex(32), "USAGE_STATS_ENABLED": "0"}
+    for name, value in {**settings, "GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0"}.items():
+        monkeypatch.setenv(f"RAY_{name}", value)
+    (worker_folder := tmp_path / "worker").mkdir()
+    # Without this file in its home, the head asks cloud metadata services where it runs, even with usage stats off.
+    (worker_folder / "ray_bootstrap_config.yaml").write_text("{}")
+    variables = {**os.environ, "HOME": str(worker_folder), "TMPDIR": str(worker_folder), "PYTHONUNBUFFERED": "1"}
+    start = [Path(sys.executable).with_name("ray"), "start", "--block", f"--node-ip-address={host}", "--num-gpus=0"]
+    start += ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
+    with ExitStack() as stack:
+        # The paths of Ray's sockets must be short.
+        state = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        head = ["--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false", f"--temp-dir={state}"]
+        for flags in (head, [f"--address={host}:{port}", "--num-cpus=1"]):
+            node = subprocess.Popen([*start, *flags], cwd=worker_folder, env=variables, stdout=subprocess.PIPE, text=True)
+            stack.enter_context(node)
+            stack.callback(node.terminate)
+            assert any("Ray runtime started" in line for line in node.stdout)
+        yield f"{host}:{port}", worker_folder
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray joins several nodes only on Linux")
+def test_a_ray_cluster_runs_stops_and_resumes_without_a_shared_disk(write_sweep, cluster, python):
+    address, worker_folder = cluster
+    write_sweep(frames=LONG)
+    process = subprocess.Popen([sys.executable, "-m", "sb3_fruitbot", "sweep", "mine.yml", "--ray-address", address])
+    while not list(worker_folder.glob("sb3-fruitbot-*/checkpoint.zip")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+    stopped_at = saved(RUN / "snake.zip").steps
+
+    assert "Finished base/seed1" in python("-m", "sb3_fruitbot", "sweep", "mine.yml", "--ray-address", address)
+    assert_resumed_to_its_end(stopped_at, LONG)
+    assert Path("logs/mine/report.html").is_file() and not list(worker_folder.glob("sb3-fruitbot-*"))
