@@ -20,7 +20,7 @@ SECTIONS = {
     title: (code, lines)
     for title, code, lines in re.findall(r"^## ([^\n]*)\n.*?```python\n(.*?)```\s*```yaml\n(.*?)```", PAGE, re.S | re.M)
 }
-TINY = {**TINY_SIZES, "n_timesteps": 64}
+TINY = {**TINY_SIZES, "n_timesteps": 64, "learning_rate": 0.003}
 LOGGED = {"An extra objective": "train/reward_loss", "A callback": "mine/advantage", "An algorithm": "train/size"}
 
 

@@ -1,4 +1,4 @@
-"""What the metadata asks for on each platform. .ci/check_platforms.py checks that those wheels exist."""
+"""What the metadata asks for on each platform."""
 
 import configparser
 from pathlib import Path

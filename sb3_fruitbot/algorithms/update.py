@@ -62,17 +62,17 @@ class PPOUpdate:
         log_ratio = output.log_prob - batch.old_log_prob
         critic = CriticBatch(output.latent_vf, output.values, batch.returns, batch.old_values, coefficients.clip_range_vf)
         terms = {
-            "value_loss": policy.value_net.loss(critic),
             "policy_gradient_loss": clipped_policy_loss(log_ratio, batch.advantages, coefficients.clip_range),
             "entropy_loss": output.log_prob if output.entropy is None else -output.entropy,
             "approx_kl": log_ratio.detach().expm1() - log_ratio.detach(),
             "clip_fraction": (log_ratio.detach().expm1().abs() > coefficients.clip_range).float(),
         }
+        terms["value_loss"] = _checked("value_loss", policy.value_net.loss(critic), terms)
         loss = terms["policy_gradient_loss"] + coefficients.ent_coef * terms["entropy_loss"]
         loss = loss + coefficients.vf_coef * terms["value_loss"]
         for objective in policy.objectives:
             for name, term in objective(policy, batch, output).items():
-                terms[_unused(name, terms)] = term
+                terms[name] = _checked(name, term, terms)
                 loss = loss + objective.weight * term
         return {**terms, "loss": loss}
 
@@ -84,7 +84,7 @@ class PPOUpdate:
         totals: Any = 0
         for chunk in batch.chunks(self.policy.chunk_size):
             terms = self.loss_terms(chunk, coefficients)
-            per_sample = {name: _per_sample(name, term, chunk.mask) for name, term in terms.items()}
+            per_sample = {name: th.where(chunk.mask, term, 0) for name, term in terms.items()}
             (per_sample["loss"].sum() / n_samples).backward()
             totals += th.stack([term.detach() for term in per_sample.values()]).sum(dim=1)
         parameters = list(self.policy.parameters())
@@ -98,18 +98,12 @@ def _coefficients(model: Any) -> Coefficients:
     return Coefficients(float(model.clip_range(progress)), clip_range_vf, float(model.ent_coef), float(model.vf_coef))
 
 
-def _unused(name: str, terms: dict[str, th.Tensor]) -> str:
-    if name in terms or name == "loss":
+def _checked(name: str, term: th.Tensor, others: dict[str, th.Tensor]) -> th.Tensor:
+    if name in others or name == "loss":
         raise ValueError(f"An objective's term is named {name}, as another term is: rename it")
-    return name
-
-
-def _per_sample(name: str, term: th.Tensor, mask: th.Tensor) -> th.Tensor:
-    if term.shape not in ((), mask.shape):
-        raise ValueError(
-            f"The loss term {name} needs one value per sample, shaped {tuple(mask.shape)}, not {tuple(term.shape)}"
-        )
-    return th.where(mask, term, 0)
+    if term.shape not in ((), shape := others["approx_kl"].shape):
+        raise ValueError(f"The loss term {name} needs one value per sample, shaped {tuple(shape)}, not {tuple(term.shape)}")
+    return term
 
 
 def _step(model: PPO, gradients: list[Any], means: th.Tensor) -> None:

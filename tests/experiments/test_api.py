@@ -121,6 +121,7 @@ def test_a_linear_learning_rate_never_falls_below_zero(tiny_run):
         assert model.logger.name_to_value["train/learning_rate"] == 0
 
 
+@pytest.mark.slow
 def test_the_default_recipe_learns():
     sizes = {"n_envs": 64, "batch_size": 256, "evaluation": {"every": 0, "test_episodes": 1}}
     run = train(frames=120_000, seed=0, overrides=sizes, verbose=0)
