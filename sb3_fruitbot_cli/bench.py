@@ -31,17 +31,20 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         check_writable(args.json)
     rows = {}
-    for name in dict.fromkeys(name for preset in args.presets for name in (_COMPARISONS[preset], preset)):
+    for name in dict.fromkeys(["game", *(name for preset in args.presets for name in (_COMPARISONS[preset], preset))]):
         print(f"Timing {name}...", flush=True)
         rows[name] = measure_in_fresh_process(name, args.batch_size, args.device)
-        baseline = rows[_COMPARISONS.get(name, name)]
-        rows[name]["speedup"] = rows[name]["frames_per_second"] / baseline["frames_per_second"]
+    speeds = {name: row["frames_per_second"] for name, row in rows.items()}
+    first_stock = _COMPARISONS[args.presets[0]]
+    for name, row in rows.items():
+        baseline = first_stock if name == "game" else _COMPARISONS.get(name, name)
+        row.update(speedup=speeds[name] / speeds[baseline], share_of_limit=speeds[name] / speeds["game"])
 
     machine = describe_machine(args.device)
     print(", ".join(f"{key}: {value}" for key, value in machine.items()))
-    table = Table("", "frames/s", "x stock", "game", "inference", "update", "other", "peak MiB", box=None)
+    table = Table("", "frames/s", "x stock", "of limit", "game", "inference", "update", "other", "peak MiB", box=None)
     for name, row in rows.items():
-        shares = (f"{share:.1%}" for share in row["time_shares"].values())
+        shares = (f"{share:.1%}" for share in (row["share_of_limit"], *row["time_shares"].values()))
         table.add_row(
             name, f"{row['frames_per_second']:,.0f}", f"{row['speedup']:.2f}", *shares, f"{row['peak_memory_mib']:,.0f}"
         )

@@ -1,8 +1,6 @@
 import ast
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
 #: A module imports only from its own layer and those before it.
 LAYERS = [

@@ -21,7 +21,7 @@ from sb3_fruitbot.algorithms.batches import Batch
 from sb3_fruitbot.algorithms.graphs import Graphed
 from sb3_fruitbot.algorithms.memory import keep_freed_memory
 from sb3_fruitbot.algorithms.objectives import DrAC, FunctionObjective, PolicyOutput, make_objective
-from sb3_fruitbot.algorithms.optimizers import OPTIMIZERS
+from sb3_fruitbot.algorithms.optimizers import OPTIMIZERS, Muon, orthogonalize_all
 from sb3_fruitbot.algorithms.threads import RunModule, threads_by_sample
 from sb3_fruitbot.augmentations import AUGMENTATIONS, Augmentation, AugmentationNames
 from sb3_fruitbot.lookup import KNOWN_PACKAGES, dotted_path, parse_parts, resolve
@@ -201,6 +201,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.value_net.observe(th.as_tensor(model.rollout_buffer.returns, device=self.device))
         if model.clip_range_vf is not None and self.value_head == "gmm":
             warnings.warn("clip_range_vf has no effect on a gmm critic, which is trained by likelihood", stacklevel=2)
+        if isinstance(self.optimizer, Muon):
+            self.optimizer.orthogonalize_all = self.graphed(orthogonalize_all)
         if self.chunk_size:
             keep_freed_memory()
         # A subclass may mix samples or draw random numbers. The smaller networks would mostly wait for the GIL.

@@ -62,7 +62,7 @@ class Graphed:
             return inputs[-1]
 
         stored, graph = _map_leaves(store, args), th.cuda.CUDAGraph()
-        with th.cuda.graph(graph, stream=self._stream):
+        with th.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
             return graph, inputs, self.function(*stored)
 
 

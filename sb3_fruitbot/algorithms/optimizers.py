@@ -1,6 +1,6 @@
 """Optimisers that can be named in ``policy_kwargs``."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch as th
@@ -14,15 +14,33 @@ _MIN_MATRIX_SIDE = 16
 
 
 def orthogonalize(matrix: th.Tensor) -> th.Tensor:
-    """A matrix with the same singular vectors, and singular values near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalize(matrix.T).T
+    """A matrix with the same singular vectors, and singular values near 1. It may be a stack of matrices."""
+    if matrix.shape[-2] > matrix.shape[-1]:
+        return orthogonalize(matrix.mT).mT
     linear, cubic, quintic = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-7)
+    is_stack = matrix.ndim == 3
+    add_product = th.baddbmm if is_stack else th.addmm
+    matrix = matrix / ((matrix.norm(dim=(1, 2), keepdim=True) if is_stack else matrix.norm()) + 1e-7)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = th.addmm(matrix, th.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+        gram = matrix @ matrix.mT
+        matrix = add_product(matrix, add_product(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
     return matrix
+
+
+def orthogonalize_all(matrices: list[th.Tensor]) -> list[th.Tensor]:
+    """Those of one shape go through as a stack."""
+    results: dict[int, th.Tensor] = {}
+    for shape in dict.fromkeys(matrix.shape for matrix in matrices):
+        alike = {index: matrix for index, matrix in enumerate(matrices) if matrix.shape == shape}
+        first, *others = alike.values()
+        results.update(
+            zip(alike, orthogonalize(th.stack([first, *others])) if others else [orthogonalize(first)], strict=True)
+        )
+    return [results[index] for index in range(len(matrices))]
+
+
+def _is_matrix(parameter: th.Tensor) -> bool:
+    return parameter.ndim > 1 and min(len(parameter), parameter.numel() // len(parameter)) >= _MIN_MATRIX_SIDE
 
 
 class Muon(th.optim.Optimizer):
@@ -38,6 +56,9 @@ class Muon(th.optim.Optimizer):
     :param momentum: Muon's Nesterov momentum
     :param weight_decay: Decoupled decay of the matrices
     """
+
+    #: A policy replaces this by a CUDA graph of it.
+    orthogonalize_all: Callable[[list[th.Tensor]], list[th.Tensor]] = staticmethod(orthogonalize_all)
 
     def __init__(
         self,
@@ -58,31 +79,29 @@ class Muon(th.optim.Optimizer):
     @th.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            others = []
-            for parameter in group["params"]:
-                if parameter.grad is None:
-                    continue
-                if parameter.ndim > 1 and min(len(parameter), parameter[0].numel()) >= _MIN_MATRIX_SIDE:
-                    self._muon_step(parameter, group)
-                else:
-                    others.append(parameter)
-            self._adam_step(others, group["lr"])
+            parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
+            self._muon_step([parameter for parameter in parameters if _is_matrix(parameter)], group)
+            self._adam_step([parameter for parameter in parameters if not _is_matrix(parameter)], group["lr"])
 
-    def _muon_step(self, parameter: Any, group: dict[str, Any]) -> None:
-        state = self.state[parameter]
-        if not state:
-            state["momentum_buffer"] = th.zeros_like(parameter)
-        average = state["momentum_buffer"].lerp_(parameter.grad, 1 - group["momentum"])
-        direction = orthogonalize(parameter.grad.lerp(average, group["momentum"]).flatten(1))
+    def _muon_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        steps = []
+        for parameter in parameters:
+            if not (state := self.state[parameter]):
+                state["momentum_buffer"] = th.zeros_like(parameter)
+            average = state["momentum_buffer"].lerp_(parameter.grad, 1 - group["momentum"])
+            steps.append(parameter.grad.lerp(average, group["momentum"]).flatten(1))
         lr = group["lr"] * group["matrix_lr_scale"]
-        tallness = max(1.0, direction.shape[0] / direction.shape[1])
-        parameter.mul_(1 - lr * group["weight_decay"]).sub_(direction.reshape(parameter.shape), alpha=lr * tallness**0.5)
+        for parameter, direction in zip(parameters, steps and self.orthogonalize_all(steps), strict=True):
+            tallness = max(1.0, direction.shape[0] / direction.shape[1])
+            parameter.mul_(1 - lr * group["weight_decay"]).sub_(direction.reshape(parameter.shape), alpha=lr * tallness**0.5)
 
     def _adam_step(self, parameters: list[Any], lr: float) -> None:
         states = [self.state[parameter] for parameter in parameters]
         for parameter, state in zip(parameters, states, strict=True):
             if not state:
                 state.update(step=th.zeros(()), exp_avg=th.zeros_like(parameter), exp_avg_sq=th.zeros_like(parameter))
+            # Loading a model moves this to its device, from which the host would have to fetch it on every step.
+            state["step"] = state["step"].cpu()
         adam(
             parameters,
             grads=[parameter.grad for parameter in parameters],

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+import numpy as np
 import psutil
 import torch as th
 from gymnasium import spaces
@@ -21,9 +22,13 @@ from sb3_fruitbot.experiments.choosing import choose_spec
 from sb3_fruitbot.experiments.models import make_model
 from sb3_fruitbot.tasks.base import count_frames
 from sb3_fruitbot.tasks.procgen.engines import engine_version
+from sb3_fruitbot.tasks.procgen.vec_env import make_procgen_vec_env
 
 _FAST_RECIPES = {"default": "ppo", "best": "best"}
 _FAST_RECIPE_ROLLOUTS = 20
+#: A GPU takes milliseconds over one.
+_IMPALA_ROLLOUTS_ON_GPU = 16
+_GAME_FRAMES = 100_000
 
 
 class _PlainResidual(nn.Sequential):
@@ -55,7 +60,7 @@ class PlainImpalaCNN(BaseFeaturesExtractor):
 
 def describe_machine(device: str) -> dict[str, Any]:
     return {
-        "device": str(get_device(device)),
+        "device": th.cuda.get_device_name(chosen) if (chosen := get_device(device)).type == "cuda" else str(chosen),
         "threads": th.get_num_threads(),
         "cpu": f"{platform.machine()} {th.backends.cpu.get_cpu_capability()}",
         "torch": th.__version__,
@@ -66,16 +71,28 @@ def describe_machine(device: str) -> dict[str, Any]:
 def measure_in_fresh_process(name: str, batch_size: int, device: str) -> dict[str, Any]:
     """A process of its own gives each row its own peak memory."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, name, batch_size, device).result()
+        return (pool.submit(_measure_game) if name == "game" else pool.submit(_measure, name, batch_size, device)).result()
+
+
+def _measure_game() -> dict[str, Any]:
+    """The limit of any recipe: FruitBot alone, on random keys, in a batch like the default recipe's."""
+    env, generator = make_procgen_vec_env(n_envs=128, seed=0), np.random.default_rng(0)
+    env.reset()
+    seconds: Counter[str] = Counter()
+    step = _timed(env.step, seconds, "game")
+    while count_frames(env) < _GAME_FRAMES:
+        step(generator.integers(15, size=(env.num_envs, 4)))
+    return _row(count_frames(env), seconds["game"], seconds)
 
 
 def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
     algo = "ppo_lstm" if name.endswith("lstm") else "ppo"
+    on_gpu = get_device(device).type != "cpu"
     preset, n_rollouts = _FAST_RECIPES.get(name), _FAST_RECIPE_ROLLOUTS
     changes: dict[str, Any] = {}
     if preset is None:
         # A rollout of one full minibatch does the same work per frame as the paper's rollout of eight.
-        preset, n_rollouts = "impala_lstm" if algo == "ppo_lstm" else "paper", 1
+        preset, n_rollouts = "impala_lstm" if algo == "ppo_lstm" else "paper", _IMPALA_ROLLOUTS_ON_GPU if on_gpu else 1
         changes.update(batch_size=batch_size, n_steps=batch_size // 64)
     if name.startswith("stock"):
         changes["policy"] = "CnnLstmPolicy" if algo == "ppo_lstm" else "CnnPolicy"
@@ -85,14 +102,19 @@ def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
 
     # Loading the game's images and choosing convolution kernels happen once, so they are kept out of the timing.
     model.predict(model.env.reset())
+    if on_gpu:
+        model.learn(2 * model.n_envs * model.n_steps)
+    frames_before = count_frames(model.env)
     seconds: Counter[str] = Counter()
     model.env.step = _timed(model.env.step, seconds, "game")
     model.policy.forward = _timed(model.policy.forward, seconds, "inference")
     model.policy.predict_values = _timed(model.policy.predict_values, seconds, "inference")
     model.train = _timed(model.train, seconds, "update")
     _timed(model.learn, seconds, "all")(n_rollouts * model.n_envs * model.n_steps)
+    return _row(count_frames(model.env) - frames_before, seconds["all"], seconds)
 
-    frames, total = count_frames(model.env), seconds["all"]
+
+def _row(frames: int, total: float, seconds: Counter[str]) -> dict[str, Any]:
     shares = {part: seconds[part] / total for part in ("game", "inference", "update")}
     return {
         "frames": frames,

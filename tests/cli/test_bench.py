@@ -14,20 +14,16 @@ def test_bench_times_each_row_beside_the_stock_stack(tmp_path, capsys):
     rows = json.loads((tmp_path / "bench.json").read_text())["rows"]
     assert rows["stock"]["frames"] == rows["paper"]["frames"] == 64
     assert 0 < sum(row["seconds"] for row in rows.values()) < time.perf_counter() - started
-    assert all(0 < share < 1 for row in rows.values() for share in row["time_shares"].values())
+    assert all(0 < share < 1 for name in ("stock", "paper") for share in rows[name]["time_shares"].values())
     # Three epochs of IMPALA cost far more than 64 frames of the game.
     assert rows["stock"]["time_shares"]["update"] > rows["stock"]["time_shares"]["game"]
 
 
 def test_speed_is_compared_with_the_rows_own_baseline(monkeypatch, tmp_path):
-    speeds = {"stock": 50, "default": 5000, "stock_lstm": 40, "impala_lstm": 120}
+    speeds = {"game": 10_000, "stock": 50, "default": 5000, "stock_lstm": 40, "impala_lstm": 120}
     row = {"time_shares": {}, "peak_memory_mib": 1}
     monkeypatch.setattr(benchmark, "measure_in_fresh_process", lambda name, *_: {**row, "frames_per_second": speeds[name]})
     run_cli("bench", "--presets", "default", "impala_lstm", "--json", tmp_path / "bench.json")
     rows = json.loads((tmp_path / "bench.json").read_text())["rows"]
-    assert {name: row["speedup"] for name, row in rows.items()} == {
-        "stock": 1,
-        "default": 100,
-        "stock_lstm": 1,
-        "impala_lstm": 3,
-    }
+    assert [rows[name]["speedup"] for name in speeds] == [200, 1, 100, 1, 3]
+    assert rows["default"]["share_of_limit"] == 0.5

@@ -68,7 +68,11 @@ def _create_test_env(original: Callable[..., Any], **arguments: Any) -> Any:
 def _get_model_path(original: Callable[..., Any], **arguments: Any) -> Any:
     # enjoy's default folder is for agents from the zoo's hub, which has none of ours; train's default is logs.
     folder = arguments["folder"]
-    if is_our_env(getattr(name := arguments["env_name"], "gym_id", name)) and folder == "rl-trained-agents" and not Path(folder).is_dir():
+    if (
+        is_our_env(getattr(name := arguments["env_name"], "gym_id", name))
+        and folder == "rl-trained-agents"
+        and not Path(folder).is_dir()
+    ):
         try:
             return original(**{**arguments, "folder": "logs"})
         except (AssertionError, ValueError) as error:

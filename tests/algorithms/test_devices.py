@@ -1,0 +1,68 @@
+"""Training on a GPU. The tests without the cuda marker stand in for one with torch's meta device, which holds no values."""
+
+import pytest
+import torch as th
+
+from sb3_fruitbot import evaluate, make, train
+from sb3_fruitbot.algorithms.batches import Minibatches
+from sb3_fruitbot.algorithms.graphs import Graphed
+from sb3_fruitbot.algorithms.update import Coefficients
+from sb3_fruitbot.augmentations import AUGMENTATIONS
+from tests.helpers import TINY_SIZES, saved, weights
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+SMALL_IMPALA = {"policy_kwargs.features_extractor_kwargs.depths": [16, 16]}
+SETTINGS = {
+    "default": ("ppo", {}),
+    "normalised": ("paper", {**SMALL_IMPALA, "policy_kwargs.normalize_values": True}),
+    "drac": (
+        "ppo",
+        {"policy_kwargs.augmentation": AUGMENTATIONS, "policy_kwargs.drac_coef": 0.1, "policy_kwargs.value_head": "gmm"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_minibatch_reads_no_value_back_and_takes_no_tensor_from_the_host(name):
+    preset, changes = SETTINGS[name]
+    model = make(preset=preset, overrides=TINY_SIZES | changes, device="cpu")[0].learn(64)
+    model.policy.to("meta").set_training_mode(True)
+    model.rollout_buffer.device = th.device("meta")
+    batch = next(iter(Minibatches(model.rollout_buffer, 32, {})))
+    assert batch.observations.dtype == th.uint8 and batch.observations.is_contiguous(memory_format=th.channels_last)
+    coefficients = Coefficients(*th.empty(4, device="meta"))
+    _, means, gradients = model._compute_gradients(batch, coefficients)
+    assert means.is_meta and all(gradient.is_meta for gradient in gradients)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["default", "normalised"])
+def test_graphs_compute_what_plain_calls_do(name, monkeypatch):
+    # Drawing the likeliest action, both runs see the same rollouts.
+    monkeypatch.setattr(th.distributions.Categorical, "sample", lambda self: self.probs.argmax(dim=1))
+    monkeypatch.setattr(th.backends.cudnn, "deterministic", True)
+    preset, changes = SETTINGS[name]
+    changes = TINY_SIZES | changes | {"clip_range": "lin_0.2"}
+    start, plain, graphed = (
+        make(preset=preset, seed=0, overrides=changes | {"policy_kwargs.cuda_graphs": flag})[0].learn(steps).policy
+        for flag, steps in ((False, 0), (False, 256), (True, 256))
+    )
+    assert all(isinstance(graph, Graphed) and graph._graphs for graph in graphed._graphs.values()) and graphed._graphs
+    assert (weights(graphed) - weights(plain)).norm() < 0.02 * (weights(plain) - weights(start)).norm()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("first, second", [("cuda", "cpu"), ("cpu", "cuda")])
+@pytest.mark.parametrize("preset, algo", [("ppo", "ppo"), ("best", "ppo"), ("ppo_lstm", "ppo_lstm")])
+def test_a_model_moves_between_a_gpu_and_a_cpu(preset, algo, first, second):
+    run = train(preset=preset, algo=algo, frames=1024, overrides=TINY_SIZES, device=first, verbose=0)
+    resumed = train(resume=run.folder, frames=1024, device=second, verbose=0)
+    assert (resumed.model.device.type, saved(resumed.model_path).steps) == (second, 512)
+    assert not th.equal(weights(resumed.model.policy), weights(run.model.policy))
+    assert len(evaluate(resumed.folder, num_levels=2, device=first).episodes) == 2
+
+
+@pytest.mark.cuda
+def test_augmentation_and_drac_run_inside_a_graph():
+    changes = TINY_SIZES | SETTINGS["drac"][1] | {"policy_kwargs.cuda_graphs": True, "policy_kwargs.mixed_precision": True}
+    assert make(overrides=changes)[0].learn(256).logger.name_to_value["train/drac_loss"] > 0
