@@ -6,6 +6,7 @@ from .callbacks.curiosity import CuriosityCallback as CuriosityCallback
 from .callbacks.entropy import LinearEntropyCallback as LinearEntropyCallback
 from .callbacks.entropy import ScaledEntropyCallback as ScaledEntropyCallback
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.recording import record as record
 from .experiments.api import load as load
 from .experiments.api import make as make
 from .experiments.api import train as train
@@ -22,6 +23,8 @@ from .policies import MirrorCnnPolicy as MirrorCnnPolicy
 from .policies import PlannerPolicy as PlannerPolicy
 from .policies import ProcgenCnnLstmPolicy as ProcgenCnnLstmPolicy
 from .policies import ProcgenCnnPolicy as ProcgenCnnPolicy
+from .report.frames import read_curves as read_curves
+from .report.frames import read_runs as read_runs
 from .tasks.base import TrainingOnlyWrapper as TrainingOnlyWrapper
 from .tasks.procgen.vec_env import make_procgen_vec_env as make_procgen_vec_env
 from .tasks.procgen.wrappers import VecActionSubset as VecActionSubset

@@ -1,4 +1,4 @@
-"""Intervals for means."""
+"""Means and their intervals."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,11 @@ def confidence_interval(values: Sequence[float]) -> tuple[float, float] | None:
         return None
     mean, margin = float(np.mean(values)), float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / len(values) ** 0.5)
     return mean - margin, mean + margin
+
+
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    """The mean of the middle half, along the first axis."""
+    return np.sort(values, axis=0)[len(values) // 4 : len(values) - len(values) // 4].mean(axis=0)
 
 
 def format_interval(interval: Sequence[float] | None) -> str:

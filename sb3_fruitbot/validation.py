@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import reprlib
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
@@ -43,10 +44,12 @@ def check_integer(what: str, value: Any, low: float = -math.inf, high: float = m
 def describe_invalid(error: Any, *outer_keys: str) -> str:
     """One line for a pydantic ``ValidationError``. A value that may have several types gets the complaint of each."""
     first, *_ = problems = error.errors()
-    where = [str(key) for key in first["loc"] if all(key in problem["loc"] for problem in problems) or key == first["loc"][0]]
+    where = [str(key) for key in first["loc"] if all(key in problem["loc"] for problem in problems) or key in first["loc"][:1]]
     if len(problems) > 1 and all(problem["input"] == first["input"] for problem in problems):
         where = [key for key in where if all(key in problem["loc"] for problem in problems)]
     name = ".".join([*outer_keys, *where])
+    if not name:
+        return str(first["msg"])
     if first["type"] == "missing":
         return f"{name} is missing"
     if first["type"] == "value_error":
@@ -54,7 +57,7 @@ def describe_invalid(error: Any, *outer_keys: str) -> str:
     wishes = (
         problem["msg"].removeprefix("Input ").partition(",")[0] for problem in problems if problem["input"] == first["input"]
     )
-    return f"{name} {' or '.join(dict.fromkeys(wishes)).replace(' or should be', ' or')}, not {first['input']!r}"
+    return f"{name} {' or '.join(dict.fromkeys(wishes)).replace(' or should be', ' or')}, not {reprlib.repr(first['input'])}"
 
 
 def _unknown(what: str, value: Any, valid: Collection[str]) -> str:

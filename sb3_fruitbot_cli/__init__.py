@@ -10,9 +10,10 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from sb3_fruitbot_cli import bench, evaluate, presets, record, report, sweep, train
+from sb3_fruitbot_cli import bench, compare, evaluate, export, play, presets, record, report, sweep, train
 
-_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in (train, evaluate, record, report, sweep, bench, presets)}
+_MODULES = (train, evaluate, compare, record, play, export, report, sweep, bench, presets)
+_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

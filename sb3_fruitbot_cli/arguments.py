@@ -3,14 +3,16 @@
 import argparse
 import re
 from pathlib import Path
+from typing import Any
+
+MODEL_HELP = "a model file, a checkpoint, a run folder, 'pretrained' (the planner) or 'pretrained-ppo'"
 
 
 def user_path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model file, a checkpoint, a run folder, or 'pretrained'")
+def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--start-level", type=int, metavar="S", help="first level to play")
     parser.add_argument("--num-levels", "--episodes", type=int, metavar="N", help="number of levels or episodes to play")
     parser.add_argument("--stages", nargs="+", metavar="STAGE", help="Mario's stages to play, such as 1-1")
@@ -18,6 +20,17 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--deterministic", action="store_true", help="take the likeliest action instead of sampling")
     parser.add_argument("--seed", type=int, default=0, help="seeds the sampling of actions (default: 0)")
     add_device_argument(parser)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    add_playing_arguments(parser)
+    parser.add_argument("--levels", type=int, nargs="+", metavar="LEVEL", help="play just these, in place of a range")
+    changed = parser.add_argument_group("to see what a Procgen model overfits to")
+    changed.add_argument("--on-game", metavar="GAME", help="play another game than that of training")
+    changed.add_argument(
+        "--visuals", type=_switch, nargs="+", default=[], metavar="OPTION=BOOL", help="such as use_backgrounds=false"
+    )
     own_code = parser.add_argument_group("for a model that does not record its training")
     own_code.add_argument("--game", help="default: fruitbot")
     own_code.add_argument(
@@ -27,6 +40,24 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_device_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", type=_device, default="auto", help="cpu, cuda or cuda:N (default: CUDA if present)")
+
+
+def boolean(text: str) -> bool:
+    words = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+    if text.lower() not in words:
+        raise argparse.ArgumentTypeError(f"expected True or False, not {text!r}")
+    return words[text.lower()]
+
+
+def _switch(text: str) -> tuple[str, bool]:
+    name, *value = re.split("[=:]", text, maxsplit=1)
+    return name, boolean(value[0]) if value else True
+
+
+def model_options(args: argparse.Namespace) -> dict[str, Any]:
+    """What :func:`add_model_arguments` parsed, as ``evaluate`` and ``record`` both take it."""
+    names = "start_level num_levels levels distribution_mode stages deterministic seed game train_levels on_game device"
+    return {**{name: getattr(args, name) for name in names.split()}, "visuals": dict(args.visuals)}
 
 
 def _device(text: str) -> str:

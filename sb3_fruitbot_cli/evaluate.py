@@ -2,7 +2,7 @@
 
 import argparse
 
-from sb3_fruitbot_cli.arguments import add_model_arguments, user_path
+from sb3_fruitbot_cli.arguments import add_model_arguments, model_options, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,20 +23,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("The model, --json and --csv must be different files")
     for path in outputs:
         check_writable(path)
-    evaluation = evaluate(
-        model,
-        start_level=args.start_level,
-        num_levels=args.num_levels,
-        distribution_mode=args.distribution_mode,
-        stages=args.stages,
-        deterministic=args.deterministic,
-        random_actions=args.random,
-        seed=args.seed,
-        game=args.game,
-        train_levels=args.train_levels,
-        device=args.device,
-        progress_bar=True,
-    )
+    evaluation = evaluate(model, **model_options(args), random_actions=args.random, progress_bar=True)
     print(f"Model: {model}")
     evaluation.print()
     if args.json:

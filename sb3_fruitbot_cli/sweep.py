@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     from sb3_fruitbot.experiments.sweeps.slots import make_slots
     from sb3_fruitbot.lookup import reading_only
     from sb3_fruitbot.report.page import write_report
-    from sb3_fruitbot.report.runs import read_groups
+    from sb3_fruitbot.report.runs import find_runs
     from sb3_fruitbot.storage.record import RUN_FILE
 
     path = find_sweep(args.sweep)
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     with exclusive_use(folder):
         failed = run_jobs(unfinished, folder, slots)
         if started := [folder / name for name in jobs if (folder / name / RUN_FILE).is_file()]:
-            write_report(read_groups(started), page := folder / "report.html", n_clips=1)
+            write_report(find_runs(started), page := folder / "report.html")
             print(f"Wrote {page}")
     if failed:
         raise ValueError(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}")

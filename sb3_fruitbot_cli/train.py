@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sb3_fruitbot_cli.arguments import add_device_argument, user_path
+from sb3_fruitbot_cli.arguments import add_device_argument, boolean, user_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--save_frequency", type=int, default=60, help="updates between checkpoints; 0 for none")
     add("--model_loc", type=user_path, help="the model to evaluate, or to go on training")
     add("--results_loc", type=user_path, default=Path("exp/run"), help="the run's folder")
-    add("--eval", type=_boolean, nargs="?", const=True, default=False, help="evaluate instead of training")
+    add("--eval", type=boolean, nargs="?", const=True, default=False, help="evaluate instead of training")
     add(
         "--data_aug",
         nargs="+",
@@ -56,10 +56,3 @@ def run(args: argparse.Namespace) -> None:
     from sb3_fruitbot.integrations import study
 
     (study.evaluate if args.eval else study.train)(args)
-
-
-def _boolean(text: str) -> bool:
-    words = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-    if text.lower() not in words:
-        raise argparse.ArgumentTypeError(f"expected True or False, not {text!r}")
-    return words[text.lower()]

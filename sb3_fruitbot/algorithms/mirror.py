@@ -46,11 +46,13 @@ class MirrorPolicyBase(FeedForwardPolicyBase):
 
     def _with_mirror_image(self, obs: Any) -> Distribution:
         """``action_dist`` must already hold the distribution for ``obs``."""
-        if self.mirrored_actions[0] < 0:
+        # An export cannot branch on a weight, so there the mirror image is multiplied away.
+        if not th.compiler.is_exporting() and self.mirrored_actions[0] < 0:
             return self.action_dist
         logits = self.action_dist.distribution.logits
         super().get_distribution(obs.flip(-1))
-        return self.action_dist.proba_distribution(logits + self.action_dist.distribution.logits[:, self.mirrored_actions])
+        mirrored = self.action_dist.distribution.logits[:, self.mirrored_actions]
+        return self.action_dist.proba_distribution(logits + mirrored * (self.mirrored_actions >= 0))
 
     def _read_env(self, env: VecEnv) -> None:
         try:

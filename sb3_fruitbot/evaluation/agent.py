@@ -10,6 +10,8 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
+from sb3_fruitbot.evaluation.saliency import measure_saliency
+
 
 class Decision(NamedTuple):
     """
@@ -18,12 +20,16 @@ class Decision(NamedTuple):
     :param probabilities: ``None`` for continuous actions
     :param values: ``None`` without a critic, or unless they were asked for
     :param mixtures: Weights, means and standard deviations of a ``gmm`` critic, shaped ``(batch, 3, components)``
+    :param route: The planner's, for the first observation
+    :param saliency: For the first observation, if it was asked for
     """
 
     actions: np.ndarray
     probabilities: np.ndarray | None = None
     values: np.ndarray | None = None
     mixtures: np.ndarray | None = None
+    route: list[tuple[float, float]] | None = None
+    saliency: np.ndarray | None = None
 
 
 class RandomPolicy(BasePolicy):
@@ -88,7 +94,26 @@ class Agent:
             decision = self._choose(distribution.probs.cpu().numpy(), env_ids)
         if not self.with_critic:
             return decision
+        if hasattr(policy, "route"):
+            return decision._replace(route=policy.route(policy.obs_to_tensor(observations)[0]))
         return decision._replace(values=values.flatten().cpu().numpy(), mixtures=self._mixtures(observations, memory))
+
+    @th.no_grad()
+    def saliency(self, image: np.ndarray) -> np.ndarray:
+        """For the first env's next observation. It leaves the memory as it is."""
+
+        def probabilities(images: np.ndarray) -> np.ndarray:
+            policy, tensor = self.policy, self.policy.obs_to_tensor(images)[0]
+            if is_always_greedy(policy):
+                return np.eye(policy.action_space.n)[policy.predict(images, deterministic=True)[0]]
+            if self._memory is None:
+                return policy.get_distribution(tensor).distribution.probs.cpu().numpy()
+            states = tuple(self._memory[0, :, :, :1].repeat(1, 1, len(images), 1))
+            return (
+                policy.get_distribution(tensor, states, states[0].new_zeros(len(images)))[0].distribution.probs.cpu().numpy()
+            )
+
+        return measure_saliency(image, probabilities)
 
     def _forward(self, observations: Any, memory: RNNStates | None, env_ids: np.ndarray) -> tuple[Any, Any]:
         policy = self.policy

@@ -21,6 +21,7 @@ def play_levels(
     deterministic: bool = False,
     repeats: int = 1,
     on_decision: Callable[[Decision, list[dict[str, Any]]], None] | None = None,
+    with_saliency: bool = False,
 ) -> Iterator[Episode]:
     """
     Play every level ``repeats`` times, and yield the episodes as they end. None is cut short or left out.
@@ -37,12 +38,13 @@ def play_levels(
             observations = env.reset()
             playing = np.arange(env.num_envs)
             while len(playing) > 0:
+                saliency = agent.saliency(np.asarray(observations)[0]) if with_saliency else None
                 decision = agent.decide(observations, playing)
                 actions = np.zeros((env.num_envs, *decision.actions.shape[1:]), env.action_space.dtype)
                 actions[playing] = decision.actions
                 observations, _, dones, infos = env.step(actions)
                 if on_decision:
-                    on_decision(decision, infos)
+                    on_decision(decision._replace(saliency=saliency), infos)
                 # A wrapper may report a lost life as done, while the game goes on.
                 over = [env_id for env_id in playing[dones[playing]] if "episode_rewards" in infos[env_id]]
                 yield from (task.read_episode(infos[env_id]) for env_id in over)

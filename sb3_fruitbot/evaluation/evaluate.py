@@ -1,6 +1,6 @@
 """Evaluating a saved model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -13,7 +13,6 @@ from sb3_fruitbot.evaluation.scorer import Scorer
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.tasks.episode import Episode
-from sb3_fruitbot.validation import check_integer
 
 
 def evaluate(
@@ -21,6 +20,9 @@ def evaluate(
     *,
     start_level: int | None = None,
     num_levels: int | None = None,
+    levels: Sequence[int] | None = None,
+    on_game: str | None = None,
+    visuals: Mapping[str, bool] | None = None,
     distribution_mode: str | None = None,
     stages: Sequence[str] | None = None,
     deterministic: bool = False,
@@ -40,10 +42,13 @@ def evaluate(
     >>> [episode.level for episode in result.episodes]
     [200, 201, 202]
 
-    :param model: A model file, a run folder, ``"pretrained"``, or a model in memory.
+    :param model: A model file, a run folder, ``"pretrained"``, ``"pretrained-ppo"``, or a model in memory.
         Model files hold pickles, so they must come from a source that you trust.
     :param start_level: The first level to play
     :param num_levels: How many levels to play
+    :param levels: Levels to play, in place of a range
+    :param on_game: Play another Procgen game than that of training
+    :param visuals: Change Procgen's visual options, as in ``{"use_backgrounds": False}``
     :param distribution_mode: By default, the mode of training
     :param stages: For Mario, play these in place of the training and test stages
     :param deterministic: Take the likeliest action instead of sampling
@@ -56,8 +61,9 @@ def evaluate(
     :param device: Where to run a model that is loaded from a file
     :param progress_bar: Show one on stderr
     """
-    seed = check_integer("seed", seed, 0)
-    trained = TrainedModel.load(model, game, distribution_mode, train_levels, wrap_env, device, stages)
+    trained = TrainedModel.load(model, game, distribution_mode, train_levels, wrap_env, device, stages).changed(
+        on_game, visuals
+    )
     policy, train_frames, notes = trained.policy, trained.run.frames, trained.notes
     if random_actions:
         if deterministic:
@@ -65,7 +71,14 @@ def evaluate(
         policy, train_frames = RandomPolicy(policy.observation_space, policy.action_space), 0
         notes.append("These are the scores of random actions, not of the model.")
     scorer = Scorer(policy, seed, deterministic or is_always_greedy(policy), progress_bar)
-    if start_level is None and num_levels is None and stages is None:
+    if levels is not None:
+        if start_level is not None or num_levels is not None:
+            raise ValueError("levels cannot be combined with a range")
+        tasks = trained.listed(sorted(set(levels)))
+        seen = [task.levels.start for task in tasks if trained.label(task)[1]]
+        scores = [scorer.score_each("requested" if seen else trained.label(tasks[0])[0], tasks)]
+        notes += [f"The model has seen these in training or validation: {', '.join(map(str, seen))}."] if seen else []
+    elif start_level is None and num_levels is None and stages is None:
         scores = scorer.final_tests(trained.task, trained.split, trained.n_test_levels)
         notes += [] if trained.split.test else ["Training left no range of levels to test on."]
     else:
@@ -75,7 +88,7 @@ def evaluate(
         scores = [scorer.score(label, other) for label, other in others if other.stages != task.stages]
         label, overlaps = trained.label(task)
         scores, notes = [*scores, scorer.score(label, task)], notes + overlaps
-    return Evaluation(scores, train_frames, seed, scorer.deterministic, notes)
+    return Evaluation(scores, train_frames, scorer.seed, scorer.deterministic, notes)
 
 
 def evaluate_for_frames(

@@ -13,13 +13,19 @@ _MARGIN = 12
 _FONT_SIZE = 14
 
 
-def draw_panel(decision: Decision, action_names: Sequence[str], size: int) -> Image.Image:
+def draw_panel(decision: Decision, frame: np.ndarray, action_names: Sequence[str], size: int) -> Image.Image:
     """A square picture of the first entry of ``decision``."""
     image = Image.new("RGB", (size, size), _BACKGROUND)
     draw = ImageDraw.Draw(image)
     critic_top = int(0.64 * size)
     if decision.probabilities is not None:
         _draw_bars(draw, decision.probabilities[0], decision.actions[0], action_names, box=(0, 32, size, critic_top - 6))
+    if decision.route is not None:
+        side = size - critic_top - _MARGIN
+        draw.text((_MARGIN, critic_top), "Planned route", _TEXT, font_size=_FONT_SIZE)
+        image.paste(Image.fromarray(frame).resize((side, side), Image.Resampling.NEAREST), (size // 3, critic_top))
+        scale = side / len(frame)
+        draw.line([(size // 3 + x * scale, critic_top + y * scale) for x, y in decision.route], _CHOSEN, width=3)
     if decision.values is not None:
         draw.text((_MARGIN, critic_top), f"Value {decision.values[0]:+.2f} (in training rewards)", _TEXT, font_size=_FONT_SIZE)
     if decision.mixtures is not None:

@@ -1,16 +1,19 @@
 """Filming a model."""
 
-from collections.abc import Iterator, Sequence
+import base64
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from PIL import Image
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
 from sb3_fruitbot.evaluation.agent import Decision
 from sb3_fruitbot.evaluation.episodes import play_levels
 from sb3_fruitbot.evaluation.panel import draw_panel
+from sb3_fruitbot.evaluation.saliency import tint
 from sb3_fruitbot.evaluation.scorer import Scorer
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.evaluation.video import check_video_length, check_video_path, enlarge, write_video
@@ -32,7 +35,7 @@ class Take(NamedTuple):
     decisions: Sequence[Decision]
 
     @classmethod
-    def play(cls, policy: BasePolicy, task: Task, seed: int, deterministic: bool) -> "Take":
+    def play(cls, policy: BasePolicy, task: Task, seed: int, deterministic: bool, saliency: bool) -> "Take":
         """The episode that an evaluation with this seed plays on the task's one level."""
         decisions: list[Decision] = []
 
@@ -40,66 +43,109 @@ class Take(NamedTuple):
             n_actions = infos[0].get("episode_steps") or infos[0]["episode_frames"]
             decisions.extend([decision] * (n_actions - len(decisions)))
 
-        (episode,) = play_levels(policy, task, seed, deterministic, on_decision=note)
+        (episode,) = play_levels(policy, task, seed, deterministic, on_decision=note, with_saliency=saliency)
         return cls(task, episode, decisions)
 
     def pictures(self, panel: bool) -> Iterator[Image.Image]:
         task, level = self.task, self.episode.level
         for (frame, score), decision in zip(task.replay(level, self.episode.actions), self.decisions, strict=True):
             picture = Image.new("RGB", (SIZE * (2 if panel else 1), SIZE))
-            picture.paste(enlarge(frame, SIZE, f"{task.unit} {level}   return {score:g}"))
+            shown = frame if decision.saliency is None else tint(frame, decision.saliency)
+            picture.paste(enlarge(shown, SIZE, f"{task.unit} {level}   return {score:g}"))
             if panel:
-                picture.paste(draw_panel(decision, task.interface.action_names, SIZE), (SIZE, 0))
+                picture.paste(draw_panel(decision, frame, task.interface.action_names, SIZE), (SIZE, 0))
             yield picture
 
 
 @dataclass
-class Filming:
-    """:param frames_dir: Also gets every picture, as a PNG"""
+class Video:
+    """A notebook shows it."""
 
-    trained: TrainedModel
-    output: Path
-    seed: int
-    deterministic: bool
-    panel: bool
-    frames_dir: Path | None
+    path: Path
+    episodes: list[Episode]
+    unit: str
 
-    def __post_init__(self) -> None:
-        check_integer("seed", self.seed, 0)
-        check_video_path(self.output)
-        if self.frames_dir:
-            self.frames_dir.mkdir(parents=True, exist_ok=True)
-            check_writable(self.frames_dir / "frame.png")
+    def _repr_html_(self) -> str:
+        content = base64.b64encode(self.path.read_bytes()).decode()
+        if self.path.suffix.lower() == ".gif":
+            return f'<img src="data:image/gif;base64,{content}">'
+        return f'<video controls loop src="data:video/mp4;base64,{content}"></video>'
 
-    def choose_levels(
-        self, levels: Sequence[int] | None, start_level: int | None, num_levels: int | None, best: int, worst: int
-    ) -> Sequence[int]:
-        """The given levels, or a range, or the best and the worst of a range."""
-        n_ranked = check_integer("--best", best, 0) + check_integer("--worst", worst, 0)
-        if levels and (n_ranked or start_level is not None or num_levels is not None):
-            raise ValueError("--levels cannot be combined with a range, --best or --worst")
-        default_count = min(_DEFAULT_LEVELS_TO_RANK, self.trained.n_test_levels) if n_ranked else 1
-        candidates = self.trained.requested(start_level, default_count if num_levels is None else num_levels)
-        levels = levels or candidates.levels
-        check_integer("The number of levels to film", n_ranked or len(levels), 1, min(len(levels), MAX_FILMED_LEVELS))
-        if not n_ranked:
-            return levels
-        score = Scorer(self.trained.policy, self.seed, self.deterministic, progress_bar=True).score("ranking", candidates)
-        ranked = [episode.level for episode in sorted(score.episodes, key=lambda episode: episode.score)]
-        return ranked[::-1][:best] + ranked[:worst]
 
-    def write(self, levels: Sequence[int]) -> list[Episode]:
-        """All are played before any is drawn, since only then is the video's length known."""
-        tasks, takes = [self.trained.requested(level, 1) for level in levels], []
-        for task in tasks:
-            takes.append(Take.play(self.trained.policy, task, self.seed, self.deterministic))
-            check_video_length(self.output, sum(len(take.decisions) for take in takes))
-        write_video(self.output, self._pictures(takes), self.trained.task.video_fps)
-        return [take.episode for take in takes]
+def record(
+    model: str | Path | BaseAlgorithm,
+    output: str | Path | None = None,
+    *,
+    levels: Sequence[int] | None = None,
+    start_level: int | None = None,
+    num_levels: int | None = None,
+    best: int = 0,
+    worst: int = 0,
+    panel: bool = False,
+    saliency: bool = False,
+    frames_dir: str | Path | None = None,
+    deterministic: bool = False,
+    seed: int = 0,
+    on_game: str | None = None,
+    visuals: Mapping[str, bool] | None = None,
+    **model_options: Any,
+) -> Video:
+    """
+    Film the episodes that :func:`evaluate` scores; by default, that of the first test level. Its arguments mean the same here.
 
-    def _pictures(self, takes: Sequence[Take]) -> Iterator[Image.Image]:
-        for take in takes:
-            for index, picture in enumerate(take.pictures(self.panel)):
-                if self.frames_dir:
-                    picture.save(self.frames_dir / f"{take.task.unit}{take.episode.level}_{index:04}.png", compress_level=1)
-                yield picture
+    :param output: An ``.mp4`` or a ``.gif``; by default ``GAME.mp4``
+    :param best: Evaluate the range, by default 100 test levels, and film this many of its best
+    :param worst: The same for its worst
+    :param panel: Show the action probabilities, and the critic's estimate or the planner's route
+    :param saliency: Tint the parts of the frame that the action depends on
+    :param frames_dir: Also gets every picture, as a PNG
+    :param model_options: ``distribution_mode``, ``stages``, ``game``, ``train_levels``, ``wrap_env`` and ``device``
+    """
+    trained = TrainedModel.load(model, **model_options).changed(on_game, visuals)
+    scorer = Scorer(trained.policy, seed, deterministic, progress_bar=True)
+    check_video_path(path := Path(output or f"{trained.task.game.replace('/', '-')}.mp4"))
+    if frames_dir:
+        Path(frames_dir).mkdir(parents=True, exist_ok=True)
+        check_writable(Path(frames_dir, "frame.png"))
+    if saliency and not (len(trained.policy.observation_space.shape or ()) == 3 and hasattr(trained.policy.action_space, "n")):
+        raise ValueError("saliency needs a model that sees images and has discrete actions")
+    # All are played before any is drawn, since only then is the video's length known.
+    takes: list[Take] = []
+    for task in trained.listed(_choose_levels(trained, scorer, levels, start_level, num_levels, best, worst)):
+        takes.append(Take.play(trained.policy, task, seed, deterministic, saliency))
+        check_video_length(path, sum(len(take.decisions) for take in takes))
+    write_video(path, _pictures(takes, panel, frames_dir), trained.task.video_fps)
+    return Video(path, [take.episode for take in takes], trained.task.unit)
+
+
+def _choose_levels(
+    trained: TrainedModel,
+    scorer: Scorer,
+    levels: Sequence[int] | None,
+    start: int | None,
+    count: int | None,
+    best: int,
+    worst: int,
+) -> Sequence[int]:
+    """The given levels, or a range, or the best and the worst of a range."""
+    n_ranked = check_integer("best", best, 0) + check_integer("worst", worst, 0)
+    if levels and (n_ranked or start is not None or count is not None):
+        raise ValueError("levels cannot be combined with a range, best or worst")
+    default_count = min(_DEFAULT_LEVELS_TO_RANK, trained.n_test_levels) if n_ranked else 1
+    candidates = trained.requested(start, default_count if count is None else count)
+    levels = levels or candidates.levels
+    check_integer("The number of levels to film", n_ranked or len(levels), 1, min(len(levels), MAX_FILMED_LEVELS))
+    if not n_ranked:
+        return levels
+    ranked = [
+        episode.level for episode in sorted(scorer.score("ranking", candidates).episodes, key=lambda episode: episode.score)
+    ]
+    return ranked[::-1][:best] + ranked[:worst]
+
+
+def _pictures(takes: Sequence[Take], panel: bool, frames_dir: str | Path | None) -> Iterator[Image.Image]:
+    for take in takes:
+        for index, picture in enumerate(take.pictures(panel)):
+            if frames_dir:
+                picture.save(Path(frames_dir, f"{take.task.unit}{take.episode.level}_{index:04}.png"), compress_level=1)
+            yield picture

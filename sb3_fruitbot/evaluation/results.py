@@ -1,12 +1,11 @@
 """The result of an evaluation, as text, JSON and CSV."""
 
-import csv
-import io
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from rich.console import Console
 from rich.table import Table
 
@@ -19,6 +18,7 @@ FORMAT = 1
 #: A finished run's evaluation, in its folder.
 SCORES_FILE = "scores.json"
 
+_WORST_SHOWN = 5
 _ROWS = {
     "n_episodes": ("Episodes", "{:,}".format),
     "mean_return": ("Mean return", "{:.2f}".format),
@@ -30,13 +30,17 @@ _ROWS = {
     "fruit": ("Fruit per episode", "{:.2f}".format),
     "other_food": ("Other food per episode", "{:.2f}".format),
     "crashes": ("Crashes per episode", "{:.3f}".format),
+    "lost_to_missed_fruit": ("Points lost to fruit missed, of an average 14.5", "{:.2f}".format),
+    "lost_to_other_food": ("  to other food", "{:.2f}".format),
+    "lost_to_crashes": ("  to both presents, after a crash", "{:.2f}".format),
+    "lost_to_second_present": ("  to the second present", "{:.2f}".format),
     "x_pos": ("Mean x_pos", "{:.1f}".format),
     "x_pos_ci95": ("Its 95% interval", format_interval),
     "flag_get": ("Flags reached", "{:.1%}".format),
 }
 
 
-@dataclass
+@dataclass(repr=False)
 class Evaluation:
     """
     :param scores: One per range of levels. The last is the headline: the test levels, or those that were asked for.
@@ -67,6 +71,9 @@ class Evaluation:
         """The mean return on training levels minus that on unseen levels, if both were played."""
         return self.scores[0].mean_return - self.mean_return if len(self.scores) == 2 else None
 
+    def __repr__(self) -> str:
+        return "\n".join([*map(repr, self.scores), *self.notes])
+
     def to_dict(self) -> dict[str, Any]:
         headline = self.scores[-1]
         return {
@@ -88,23 +95,21 @@ class Evaluation:
 
     def save_csv(self, path: str | Path) -> None:
         """One row for each of :attr:`episodes`."""
-        rows, text = self._rows(), io.StringIO()
-        writer = csv.DictWriter(text, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-        write_text(Path(path), text.getvalue())
+        write_text(Path(path), self.to_dataframe().to_csv(index=False, lineterminator="\r\n"))
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def to_dataframe(self) -> pd.DataFrame:
+        """One row for each of :attr:`episodes`."""
         task = self.scores[-1].config
-        return [
+        rows = [
             {task.unit: episode.level, "return": episode.score, "frames": episode.frames, **task.episode_figures(episode)}
             for episode in self.episodes
         ]
+        return pd.DataFrame(rows)
 
     def _table(self) -> Table:
         table = Table("", box=None)
         for score in self.scores:
-            table.add_column(f"{score.label} {score.config.describe()}", justify="right")
+            table.add_column(score.describe(), justify="right")
         columns = [score.statistics() for score in self.scores]
         for key, (title, show) in _ROWS.items():
             if key in columns[0]:
@@ -116,8 +121,10 @@ class Evaluation:
         actions = "greedy actions" if self.deterministic else f"sampled actions (seed {self.seed})"
         mode = f" {config.distribution_mode} mode," if config.distribution_mode else ""
         print(f"{config.game},{mode} {actions}, trained on {self.train_frames:,} game frames")
-        Console(width=100).print(self._table())
+        Console(width=120).print(self._table())
         if self.gap is not None:
             print(f"Gap (training minus unseen): {self.gap:.2f}")
+        worst = sorted(self.episodes, key=lambda episode: episode.score)[:_WORST_SHOWN]
+        print(f"Worst {config.unit}s: {', '.join(f'{episode.level} ({episode.score:g})' for episode in worst)}")
         for note in self.notes:
             print(note)

@@ -1,6 +1,7 @@
 """Scoring a policy on a run's training, validation and test levels."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stable_baselines3.common.policies import BasePolicy
@@ -10,6 +11,7 @@ from sb3_fruitbot.evaluation.episodes import play_levels
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.tasks.base import Task
 from sb3_fruitbot.tasks.levels import LevelSplit
+from sb3_fruitbot.validation import check_integer
 
 
 @dataclass
@@ -21,6 +23,9 @@ class Scorer:
     deterministic: bool = False
     progress_bar: bool = False
 
+    def __post_init__(self) -> None:
+        self.seed = check_integer("seed", self.seed, 0)
+
     def validation(self, task: Task, split: LevelSplit, n_levels: int) -> Score:
         """A run that leaves no level unseen is validated on its training levels, and the label says so."""
         if split.validation is not None:
@@ -30,6 +35,11 @@ class Scorer:
 
     def final_tests(self, task: Task, split: LevelSplit, n_levels: int) -> list[Score]:
         return [self.score(label, test.on_levels(test.levels[:n_levels])) for label, test in task.final_tests(split).items()]
+
+    def score_each(self, label: str, tasks: Sequence[Task]) -> Score:
+        """One score of tasks that differ in their levels alone."""
+        episodes = [episode for task in tasks for episode in self.score(label, task).episodes]
+        return Score(label, tasks[0].on_levels(range(tasks[0].levels.start, tasks[-1].levels.stop)), episodes)
 
     def score(self, label: str, task: Task, repeats: int = 1) -> Score:
         episodes = play_levels(self.policy, task, self.seed, self.deterministic, repeats)

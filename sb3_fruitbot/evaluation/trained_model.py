@@ -1,6 +1,6 @@
 """A model together with the game that it plays and the levels that it has seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -74,6 +74,14 @@ class TrainedModel:
             run.frames = info.steps * task.interface.frames_per_step
         return cls(policy, run, task, list(gaps.values()))
 
+    def changed(self, game: str | None, visuals: Mapping[str, bool] | None) -> "TrainedModel":
+        """The same model in a game that it was not trained in."""
+        if not (game or visuals):
+            return self
+        task = self.task.changed(game, visuals or {})
+        played = ", ".join([task.game, *(f"{name}={value}" for name, value in (visuals or {}).items())])
+        return replace(self, task=task, notes=[*self.notes, f"The model was trained on {self.run.game}, and plays {played}."])
+
     @property
     def split(self) -> LevelSplit:
         """A model that trained on exploration mode's one level has no held-out levels in any mode."""
@@ -88,6 +96,11 @@ class TrainedModel:
         *_, test = self.task.final_tests(self.split).values()
         num_levels = self.n_test_levels if num_levels is None else check_integer("num_levels", num_levels, 1, MAX_LEVELS)
         return test.on_levels(test.requested(test.levels.start if start_level is None else start_level, num_levels))
+
+    def listed(self, levels: Sequence[int]) -> list[Task]:
+        """The task on each of some levels."""
+        check_integer("The number of levels", len(levels), 1, MAX_LEVELS)
+        return [self.requested(level, 1) for level in levels]
 
     def label(self, task: Task) -> tuple[str, list[str]]:
         return task.label(self.run.exposure, self.split)

@@ -1,17 +1,23 @@
 """Writing a game's frames as an MP4 or a GIF."""
 
+import io
+from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from sb3_fruitbot.storage.files import atomic_path, check_writable
+from sb3_fruitbot.tasks.base import Task
 from sb3_fruitbot.validation import check_choice
 
 #: A GIF is put together in memory.
 MAX_GIF_FRAMES = 10_000
+CLIP_SIZE = 128
+_CLIP_FRAMES = 90
 
 
 def enlarge(frame: np.ndarray, size: int, caption: str = "") -> Image.Image:
@@ -36,6 +42,13 @@ def write_video(path: Path, images: Iterable[Image.Image], fps: int) -> None:
         (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(partial, images, fps)
 
 
+def closing_clip(task: Task, level: int, actions: Iterable[Any]) -> bytes:
+    """A small GIF of the end of an episode, where it was won or lost."""
+    frames = deque(task.replay(level, list(actions)), _CLIP_FRAMES)
+    _write_gif(file := io.BytesIO(), (enlarge(frame, CLIP_SIZE) for frame, _ in frames), task.video_fps)
+    return file.getvalue()
+
+
 def _write_mp4(path: Path, images: Iterable[Image.Image], fps: int) -> None:
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", fps)
@@ -46,7 +59,7 @@ def _write_mp4(path: Path, images: Iterable[Image.Image], fps: int) -> None:
         container.mux(stream.encode())
 
 
-def _write_gif(path: Path, images: Iterable[Image.Image], fps: int) -> None:
+def _write_gif(path: Path | BinaryIO, images: Iterable[Image.Image], fps: int) -> None:
     frames = [image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE) for image in images]
     # GIF times are whole hundredths of a second, so 15 frames a second takes a mix of 60 and 70 ms.
     durations = 10 * np.diff(np.round(np.arange(len(frames) + 1) * 100 / fps))

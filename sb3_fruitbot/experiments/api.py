@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ def train(
     :param fine_tune: A model whose weights to start from, with fresh schedules and a fresh optimiser
     :param resume: A model to go on training with its step count, schedules and logs, as with the zoo's ``-i``
     :param callbacks: Run after those of the entry
-    :param method: The setting's name in a report
+    :param method: The setting's name in a report; by default, the preset's
     :param save_freq: Steps between checkpoints
     :param save_replay_buffer: Save an off-policy algorithm's buffer beside its model
     :param tensorboard_log: A folder for TensorBoard's logs
@@ -77,10 +78,9 @@ def train(
     has_budget = frames is not None or "n_timesteps" in overrides
     resumption = Resumption.of(find_model(resume), has_budget or None) if resume else None
     spec = choose_spec(env, preset, algo, seed, frames, overrides, resumption.model.run if resumption else None)
+    spec = replace(spec, method=method or spec.method)
     hint = "To resume, make the same call again." if folder else "To resume, pass its folder as resume."
-    options = RunOptions(
-        device, verbose or -1, save_freq, save_replay_buffer=save_replay_buffer, method=method, resume_hint=hint
-    )
+    options = RunOptions(device, verbose or -1, save_freq, save_replay_buffer=save_replay_buffer, resume_hint=hint)
     with ExitStack() as stack:
         if folder:
             stack.enter_context(exclusive_use(Path(folder)))
@@ -136,7 +136,7 @@ def load(
     >>> env.step(model.predict(env.reset())[0])[3][0]["level_seed"]
     205
 
-    :param model: A model file, a run folder, or ``"pretrained"``
+    :param model: A model file, a run folder, ``"pretrained"`` or ``"pretrained-ppo"``
     :param n_envs: Games in the batch
     :param seed: Decides which levels are drawn
     :param render_mode: ``rgb_array``, or ``human`` for a window

@@ -10,6 +10,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sb3_fruitbot.algorithms.update import NonFiniteLossError
+from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.experiments.board import Board
 from sb3_fruitbot.experiments.evaluation_plan import EvaluationPlan
 from sb3_fruitbot.experiments.logs import ValidationLog
 from sb3_fruitbot.storage.models import BEST_MODEL_FILE, save_model
@@ -19,13 +21,15 @@ from sb3_fruitbot.tasks.base import count_frames
 
 @dataclass
 class Interval:
-    """Is due once each time the step count passes a multiple of ``steps``; never, if that is not positive."""
+    """Is due once each time the step count passes a multiple of ``steps``; never, if that is not positive. Also at each of ``extra``."""
 
     steps: int
+    extra: tuple[int, ...] = ()
     last: int = 0
 
     def is_due(self, now: int) -> bool:
         due = self.steps > 0 and now // self.steps > self.last // self.steps
+        due = due or any(self.last < steps <= now for steps in self.extra)
         self.last = now
         return due
 
@@ -52,13 +56,18 @@ class Bookkeeper(BaseCallback):
         logging: Interval,
         checkpoints: Interval,
         checkpoint_name: Callable[[int], str],
+        board: Board | None,
     ) -> None:
         super().__init__()
         self.run, self.folder, self.plan = run, folder, plan
         self.validation_log = validation_log
         self.steps_per_rollout = steps_per_rollout
-        self.logging, self.validation, self.checkpoints = logging, Interval(plan.validation_steps), checkpoints
-        self.checkpoint_name = checkpoint_name
+        self.logging, self.validation, self.checkpoints = (
+            logging,
+            Interval(plan.validation_steps, plan.early_validations),
+            checkpoints,
+        )
+        self.checkpoint_name, self.board = checkpoint_name, board
         self.reached_target = False
         self.validation_seconds = 0.0
 
@@ -138,10 +147,9 @@ class Bookkeeper(BaseCallback):
     def _validate(self, final: bool) -> bool:
         started = time.perf_counter()
         score = self.plan.validate(self.model.policy)
-        self.validation_seconds += time.perf_counter() - started
         self.validation_log.add(self.model.num_timesteps, score)
-        self.logger.record("eval/mean_reward", score.mean_return)
-        self.logger.record("eval/mean_ep_length", np.mean([episode.frames for episode in score.episodes]))
+        self._log_validation(score)
+        self.validation_seconds += time.perf_counter() - started
         if not final and self.plan.target_return is not None and score.mean_return >= self.plan.target_return:
             self.reached_target = True
             # The run is finished, with nothing left of its budget to resume.
@@ -150,6 +158,19 @@ class Bookkeeper(BaseCallback):
             return False
         self.run.best_score = score.mean_return
         return True
+
+    def _log_validation(self, score: Score) -> None:
+        figures, record = score.statistics(), self.logger.record
+        record("eval/mean_reward", score.mean_return)
+        # Under SB3's name for it, this would be taken for steps.
+        record("eval/mean_ep_length", figures["mean_frames"], exclude=("stdout", "tensorboard"))
+        record("eval/ep_len_frames", figures["mean_frames"], exclude="csv")
+        if "completion_rate" in figures:
+            record("eval/completion_rate", figures["completion_rate"])
+        if episodes := self.model.ep_info_buffer:
+            record("eval/gap", np.mean([episode["r"] for episode in episodes]) - score.mean_return)
+        if self.board:
+            self.board.add_clip(score, self.model.num_timesteps)
 
     def _log(self) -> None:
         model, run, record = self.model, self.run, self.logger.record
@@ -177,4 +198,6 @@ class Bookkeeper(BaseCallback):
             record(name, value, exclude=("stdout", "tensorboard"))
         for key, name in self.plan.task.logged_metrics.items() if model.ep_info_buffer else ():
             record(f"rollout/{name}", np.mean([episode[key] for episode in episodes]))
+        if (paper := run.task.reference_curve()) is not None and paper["frames"].min() <= run.frames <= paper["frames"].max():
+            record("paper/ep_rew_mean", np.interp(run.frames, paper["frames"], paper["train"]), exclude="csv")
         model.dump_logs()

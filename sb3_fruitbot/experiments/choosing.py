@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def choose_spec(
     # A model from the user's own code records its env, and no other settings.
     earlier = earlier if earlier and earlier.algo else None
     algo, algorithm = _choose_algorithm(algo or (earlier.algo if earlier else "ppo"))
-    game, entry = _choose_entry(env, preset, algo, earlier)
+    game, method, entry = _choose_entry(env, preset, algo, earlier)
     entry = {key: read_as_data(value) if key in DICT_KEYS else value for key, value in entry.items()} | algorithm
     absent = [path for path, value in overrides.items() if not override(entry, path, value)]
     if resumed and earlier:
@@ -53,7 +54,7 @@ def choose_spec(
         _check_could_be_set(spec, path)
     spec = spec if frames is None else spec.with_frames(frames)
     check_run(spec)
-    return spec
+    return replace(spec, method=method)
 
 
 def _record_of(model: str) -> RunRecord | None:
@@ -72,21 +73,23 @@ def _choose_algorithm(algo: Any) -> tuple[str, dict[str, Any]]:
     raise ValueError(f"The algo {algo} must be a subclass of one of the zoo's: {', '.join(ALGOS)}")
 
 
-def _choose_entry(env: str, preset: Any, algo: str, earlier: RunRecord | None) -> tuple[str, dict[str, Any]]:
+def _choose_entry(env: str, preset: Any, algo: str, earlier: RunRecord | None) -> tuple[str, str | None, dict[str, Any]]:
+    """The game, the name of its preset or file, and its entry."""
     game, implied_options = GAMES_BY_ID.get(env) or GAMES_BY_ID.get(env.lower()) or (env, {})
     if isinstance(preset, dict):
-        entry = deepcopy(preset)
+        method, entry = None, deepcopy(preset)
     elif preset is None and earlier:
-        entry = deepcopy(earlier.hyperparams)
+        method, entry = earlier.method, deepcopy(earlier.hyperparams)
     else:
         if preset is None:
             _check_is_built_in(game)
-        entry = read_entry(preset and str(preset), algo, *dict.fromkeys([env, env.removeprefix("procgen:"), game]))[1]
+        source, entry = read_entry(preset and str(preset), algo, *dict.fromkeys([env, env.removeprefix("procgen:"), game]))
+        method = Path(source).stem
     if not entry.get("task"):
         _check_is_built_in(game)
     if implied_options and isinstance(options := read_as_data(entry.get("env_kwargs") or {}), dict):
         entry["env_kwargs"] = implied_options | options
-    return game, entry
+    return game, method, entry
 
 
 def _check_is_built_in(game: str) -> None:

@@ -23,6 +23,7 @@ _MAX_VALIDATION_LEVELS = 200
 class EvaluationPlan:
     """
     :param validation_steps: Steps between validations; there are none if this is not positive
+    :param early_validations: Step counts at which there are further ones
     :param target_return: Training stops at a validation with this mean
     """
 
@@ -32,6 +33,7 @@ class EvaluationPlan:
     n_validation_levels: int
     n_test_levels: int
     target_return: float | None
+    early_validations: tuple[int, ...]
 
     @classmethod
     def of(
@@ -52,7 +54,8 @@ class EvaluationPlan:
         )
         if settings.target_return is not None and every <= 0:
             raise ValueError("target_return is looked for at validations, and this run has none")
-        return cls(task, split, every, n_validation, n_test, settings.target_return)
+        early = (every // 16, every // 4) if eval_freq is None and settings.every is None else ()
+        return cls(task, split, every, n_validation, n_test, settings.target_return, early)
 
     def validate(self, policy: BasePolicy) -> Score:
         return Scorer(policy).validation(self.task, self.split, self.n_validation_levels)
@@ -65,4 +68,5 @@ class EvaluationPlan:
         target = (
             [] if self.target_return is None else [f"Stopping early at a mean validation return of {self.target_return:g}"]
         )
-        return [f"Validating on {played}, every {self.validation_steps:,} steps and at the end", *target]
+        early = "twice early on, " if self.early_validations else ""
+        return [f"Validating on {played}, {early}every {self.validation_steps:,} steps and at the end", *target]

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from stable_baselines3.common.logger import KVWriter, Logger, TensorBoardOutputFormat, filter_excluded_keys, make_output_format
+from stable_baselines3.common.logger import KVWriter, Logger, filter_excluded_keys, make_output_format
 from stable_baselines3.common.monitor import ResultsWriter
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor, unwrap_vec_wrapper
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.experiments.board import Board
 from sb3_fruitbot.experiments.progress_line import ProgressLine
 from sb3_fruitbot.storage.files import atomic_path, complete_lines, write_text
 from sb3_fruitbot.tasks.base import MONITOR_FILE
@@ -67,18 +67,12 @@ class ProgressWriter(KVWriter):
         write_text(self._path, text.getvalue())
 
 
-def make_logger(folder: Path, source: Path | None, steps: int, verbose: int, tensorboard_folder: Path | None) -> Logger:
+def make_logger(folder: Path, source: Path | None, steps: int, verbose: int, board: Board | None) -> Logger:
     """A logger for a run that starts at ``steps``, after what the run in ``source`` had logged until then."""
     writers: list[KVWriter] = [ProgressWriter(folder, source, steps)]
     if verbose > 0:
         writers.append(ProgressLine() if verbose == 1 else make_output_format("stdout", str(folder)))
-    if tensorboard_folder:
-        tensorboard = TensorBoardOutputFormat(str(tensorboard_folder))
-        # This event makes TensorBoard drop what a killed run logged after its last checkpoint.
-        restart = Event(session_log=SessionLog(status=SessionLog.START))
-        tensorboard.writer._get_file_writer().add_event(restart, step=steps + 1)
-        writers.append(tensorboard)
-    return Logger(str(tensorboard_folder or folder), writers)
+    return Logger(str(board.folder if board else folder), [*writers, board] if board else writers)
 
 
 class ValidationLog:

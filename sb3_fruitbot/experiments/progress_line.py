@@ -18,6 +18,7 @@ _FIGURES = {
     "rollout/ep_rew_mean": "training {:.2f}".format,
     "eval/mean_reward": "validation {:.2f}".format,
     "rollout/completion_rate": "completes {:.0%}".format,
+    "paper/ep_rew_mean": "paper {:.2f}".format,
 }
 
 

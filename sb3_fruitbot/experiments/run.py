@@ -20,6 +20,7 @@ from sb3_fruitbot.algorithms.update import NonFiniteLossError
 from sb3_fruitbot.evaluation.agent import is_always_greedy
 from sb3_fruitbot.evaluation.results import SCORES_FILE, Evaluation
 from sb3_fruitbot.evaluation.scorer import Scorer
+from sb3_fruitbot.experiments.board import Board
 from sb3_fruitbot.experiments.bookkeeping import Bookkeeper, Interval, check_weights
 from sb3_fruitbot.experiments.evaluation_plan import EvaluationPlan
 from sb3_fruitbot.experiments.folders import keep_user_code, run_state
@@ -59,13 +60,12 @@ class RunOptions:
     vec_env_class: Any = DummyVecEnv
     progress_bar: bool = False
     name: str | None = None
-    method: str | None = None
     command: str = ""
     resume_hint: str | None = None
 
 
 def make_record(spec: RunSpec, options: RunOptions, resumption: Resumption | None) -> RunRecord:
-    record = spec.new_record(command=options.command, method=options.method, engine=spec.task.engine_version)
+    record = spec.new_record(command=options.command, engine=spec.task.engine_version)
     if resumption:
         return resumption.continue_record(record)
     return after_model(record, ModelInfo.read(find_model(spec.entry.fine_tune))) if spec.entry.fine_tune else record
@@ -119,7 +119,8 @@ class Run:
         # The zoo's enjoy looks for this.
         write_text(self.model_path.with_suffix("") / "config.yml", yaml.safe_dump(record.to_dict()["hyperparams"]))
         keep_user_code(folder)
-        model.set_logger(make_logger(folder, source, steps, options.verbose, tensorboard_folder))
+        board = Board(tensorboard_folder, steps, record) if tensorboard_folder else None
+        model.set_logger(make_logger(folder, source, steps, options.verbose, board))
         assert model.env is not None
         start_episode_log(model.env, folder, record.game, source, record.episodes, record.seconds)
         rollout = self.spec.steps_per_rollout
@@ -132,6 +133,7 @@ class Run:
             Interval(rollout * (options.log_interval or math.ceil((steps + self.steps) / rollout / _LOG_ROWS))),
             Interval(options.save_freq),
             options.checkpoint_name,
+            board,
         )
 
     def learn(self, callbacks: Sequence[BaseCallback] = ()) -> None:

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,12 +46,16 @@ _NAMED_CLASSES: dict[str, Mapping[str, Any]] = {
 
 @dataclass(frozen=True)
 class RunSpec:
-    """:param algo: A name of the zoo's. The entry's ``algorithm`` may name a subclass of it."""
+    """
+    :param algo: A name of the zoo's. The entry's ``algorithm`` may name a subclass of it.
+    :param method: What a report calls these settings
+    """
 
     game: str
     algo: str
     seed: int | None
     entry: Entry
+    method: str | None = None
 
     @classmethod
     def parse(cls, game: str, algo: str, seed: int | None, settings: Mapping[str, Any]) -> "RunSpec":
@@ -85,7 +89,9 @@ class RunSpec:
         return settings | ({"normalize": False} if settings.get("normalize", True) is None else {})
 
     def new_record(self, **fields: Any) -> RunRecord:
-        return RunRecord(game=self.game, algo=self.algo, seed=self.seed, hyperparams=self.hyperparams, **fields)
+        return RunRecord(
+            game=self.game, algo=self.algo, seed=self.seed, hyperparams=self.hyperparams, method=self.method, **fields
+        )
 
     @cached_property
     def task(self) -> Task:
@@ -131,9 +137,7 @@ class RunSpec:
         """The same run, with the most whole rollouts that fit into ``frames`` game frames."""
         rollout_frames = self.steps_per_rollout * self.task.interface.frames_per_step
         rollouts = check_integer("frames", python_text.read_as_data(frames), rollout_frames) // rollout_frames
-        return RunSpec(
-            self.game, self.algo, self.seed, self.entry.model_copy(update={"n_timesteps": rollouts * self.steps_per_rollout})
-        )
+        return replace(self, entry=self.entry.model_copy(update={"n_timesteps": rollouts * self.steps_per_rollout}))
 
     def make_callbacks(self) -> list[BaseCallback]:
         annealing: list[BaseCallback] = [LinearEntropyCallback()] if str(self.entry.ent_coef).startswith("lin_") else []

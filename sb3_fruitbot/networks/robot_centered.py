@@ -95,7 +95,7 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
 
     def _patches(self, pixels: th.Tensor, places: th.Tensor) -> th.Tensor:
         """The window, black beyond the frame's edges, as ``(batch, columns, rows, values of a patch)``."""
-        batch, channels = len(pixels), pixels.shape[-1]
+        batch, *_, channels = pixels.shape
         rows = nn.functional.pad(pixels[:, -self.height :].flatten(2), [self.width // 2 * channels] * 2)
         window = rows.unfold(2, self.width * channels, channels)[th.arange(batch, device=rows.device), :, places]
         patches = window.view(batch, -1, _PATCH, self.width // _PATCH, _PATCH * channels).permute(0, 3, 1, 2, 4).flatten(3)

@@ -1,22 +1,21 @@
-"""Reading run folders, finished or not, and grouping the seeds of one setting."""
+"""Reading run folders, finished or not, as plain data."""
 
 import csv
-import json
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from sb3_fruitbot.evaluation.results import SCORES_FILE
 from sb3_fruitbot.experiments.logs import PROGRESS_FILE, read_progress
-from sb3_fruitbot.experiments.sweeps.grid import MAX_RUNS
-from sb3_fruitbot.storage.files import read_json
+from sb3_fruitbot.experiments.sweeps import MAX_RUNS
 from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
 from sb3_fruitbot.validation import describe_invalid
 
@@ -49,6 +48,7 @@ class StoredEvaluation(StoredScore):
 class StoredRun:
     """
     :param curves: One row per log entry, with the columns ``frames``, ``seconds``, ``train`` and ``validation``
+    :param method: The name that the user gave it, if any
     :param scores: The final evaluation, once the run has finished
     """
 
@@ -57,15 +57,16 @@ class StoredRun:
     record: RunRecord
     curves: pd.DataFrame
     scores: StoredEvaluation | None
+    method: str | None
 
     @classmethod
-    def read(cls, name: str, folder: Path) -> "StoredRun":
+    def read(cls, name: str, folder: Path, method: str | None) -> "StoredRun":
         record = RunRecord.read(folder)
         try:
             record.exposure  # noqa: B018
         except (ValueError, TypeError) as error:
             raise ValueError(f"{folder / RUN_FILE} is damaged: {error}") from error
-        return cls(name, folder, record, _read_curves(folder), _read_scores(folder / SCORES_FILE))
+        return cls(name, folder, record, _read_curves(folder), _read_scores(folder / SCORES_FILE), method or record.method)
 
     @cached_property
     def settings(self) -> dict[str, str]:
@@ -77,75 +78,80 @@ class StoredRun:
     def frames(self) -> int:
         return self.scores.train_frames if self.scores else int(self.last("frames") or self.record.frames)
 
+    @property
+    def all_scores(self) -> list[StoredScore]:
+        stored = [self.scores.training, self.scores] if self.scores else []
+        return list({score.label: score for score in stored if score}.values())
+
     def score(self, label: str) -> StoredScore | None:
-        return next(
-            (score for score in (self.scores, self.scores and self.scores.training) if score and score.label == label), None
-        )
+        return next((score for score in self.all_scores if score.label == label), None)
+
+    def normalized(self, label: str) -> float | None:
+        return self.record.task.normalize(score.mean_return) if (score := self.score(label)) else None
+
+    def curve(self, y: str, x: str = "frames") -> np.ndarray:
+        """Two rows: ``x`` and ``y``, wherever both were logged."""
+        points = self.curves.to_numpy().T[[list(_COLUMNS.values()).index(name) for name in (x, y)]]
+        return points[:, ~np.isnan(points).any(axis=0)]
 
     def last(self, column: str) -> float | None:
-        values = self.curves[column].dropna()
-        return float(values.iloc[-1]) if len(values) else None
+        values = self.curve(column)[1]
+        return float(values[-1]) if len(values) else None
 
 
 def _read_curves(folder: Path) -> pd.DataFrame:
     try:
-        logged = pd.DataFrame(read_progress(folder))
-        if len(logged) > 0 and "time/game_frames" not in logged:
+        rows = read_progress(folder)
+        if rows and "time/game_frames" not in rows[0]:
             raise ValueError("it has no column time/game_frames")
-        return logged.reindex(columns=list(_COLUMNS)).rename(columns=_COLUMNS).apply(pd.to_numeric).dropna(subset="frames")
+        numbers = [[float(row.get(key) or "nan") for key in _COLUMNS] for row in rows if row["time/game_frames"]]
+        return pd.DataFrame(numbers, columns=list(_COLUMNS.values()), dtype=float)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{folder / PROGRESS_FILE} is damaged: {error}") from error
 
 
 def _read_scores(path: Path) -> StoredEvaluation | None:
+    if not path.is_file():
+        return None
+    content = path.read_bytes()
+    # The episodes come last, and are a megabyte of actions that only the clips need.
+    summary, has_episodes, episodes = content.partition(b', "episodes": [')
     try:
-        return StoredEvaluation.model_validate(read_json(path)) if path.is_file() else None
+        return StoredEvaluation.model_validate_json(summary + b"}" if has_episodes and episodes.endswith(b"}]}") else content)
     except ValidationError as error:
         raise ValueError(f"{path} is damaged: {describe_invalid(error)}") from error
 
 
-@dataclass
-class Group:
-    """Runs whose settings are equal but for the seed."""
+def find_runs(paths: Iterable[str | Path]) -> list[StoredRun]:
+    """
+    A damaged run is left out, with a warning.
 
-    letter: str
-    runs: list[StoredRun]
-
-
-def read_groups(paths: Iterable[Path]) -> list[Group]:
-    """Each path is a run folder, or a folder with runs below it. A damaged run is left out, with a warning."""
-    folders: dict[Path, Path] = {}
-    for path in paths:
+    :param paths: Run folders, or folders with runs below them. ``NAME=PATH`` gives their method a name.
+    """
+    folders: dict[Path, tuple[Path, str | None]] = {}
+    for given in paths:
+        method, path = None, Path(given).expanduser()
+        if not path.is_dir() and "=" in str(given):
+            method, _, rest = str(given).partition("=")
+            path = Path(rest).expanduser()
         if not path.is_dir():
-            raise ValueError(f"No such folder: {path}")
+            raise ValueError(f"No such folder: {given}")
         found = [path] if (path / RUN_FILE).is_file() else sorted(file.parent for file in path.rglob(RUN_FILE))
         if not found:
             raise ValueError(f"The folder {path} holds no run")
-        folders.update({folder.resolve(): folder for folder in found})
+        folders.update({folder.resolve(): (folder, method) for folder in found})
     if len(folders) > MAX_RUNS:
-        raise ValueError(f"A report takes {MAX_RUNS:,} runs at most, not {len(folders)}")
+        raise ValueError(f"A report takes {MAX_RUNS:,} runs at most, not {len(folders):,}")
 
     names, runs = Counter(folder.name for folder in folders), []
-    for folder, typed in folders.items():
+    for folder, (typed, method) in folders.items():
         try:
-            runs.append(StoredRun.read(folder.name if names[folder.name] == 1 else str(typed), typed))
+            runs.append(StoredRun.read(folder.name if names[folder.name] == 1 else str(typed), typed, method))
         except (ValueError, OSError) as error:
             warnings.warn(f"{error}. That run is left out", stacklevel=2)
     if not runs:
         raise ValueError("None of the runs could be read")
-    by_settings: dict[str, dict[str, list[StoredRun]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        by_settings[json.dumps(run.settings, sort_keys=True)][run.record.run_id].append(run)
-    return [Group(_letter(index), list(map(_furthest, by_id.values()))) for index, by_id in enumerate(by_settings.values())]
-
-
-def _furthest(folders: list[StoredRun]) -> StoredRun:
-    """However often a run was resumed or copied, it is one seed."""
-    return max(folders, key=lambda run: (run.scores is not None, run.frames))
-
-
-def _letter(index: int) -> str:
-    return chr(ord("A") + index % 26) + (str(index // 26 + 1) if index >= 26 else "")
+    return runs
 
 
 def _flatten(key: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -25,6 +25,7 @@ from sb3_fruitbot.storage.record import CODE_FOLDER, RunRecord
 from sb3_fruitbot.tasks.levels import TRAINING_LEVELS
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained" / "fruitbot.zip"
+SHIPPED_MODELS = {"pretrained": PRETRAINED, "pretrained-ppo": PRETRAINED.with_name("fruitbot_ppo.zip")}
 BEST_MODEL_FILE = "best_model.zip"
 # These may be pickled functions, which load only under the Python that saved them.
 _ONLY_FOR_TRAINING = ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
@@ -169,9 +170,9 @@ def newest_model(folder: Path) -> Path | None:
 
 
 def find_model(name: str | Path) -> Path:
-    """Resolve a model file (``.zip`` may be left out), a run folder, or ``pretrained``."""
-    if name == "pretrained":
-        return PRETRAINED
+    """Resolve a model file (``.zip`` may be left out), a run folder, or the name of a shipped model."""
+    if isinstance(name, str) and name in SHIPPED_MODELS:
+        return SHIPPED_MODELS[name]
     path = Path(name).expanduser()
     if path.is_dir():
         if (newest := newest_model(path)) is None:

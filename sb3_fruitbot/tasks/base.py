@@ -133,6 +133,20 @@ class Task(ABC):
     def check_held_out(self, exposure: Exposure) -> None:  # noqa: B027
         """Refuse to go on training a model that has seen what this task must keep unseen."""
 
+    def changed(self, game: str | None, visuals: Mapping[str, bool]) -> "Task":
+        """Another game, or other looks, under the same wrappers."""
+        raise ValueError(
+            f"Only a Procgen model can be played on another game or with other visuals, and this is {self.game}'s"
+        )
+
+    def normalize(self, returns: Any) -> Any:
+        """Returns on the scale on which games are compared, or ``None`` if this has none."""
+        return None
+
+    def reference_curve(self) -> Any:
+        """A ``DataFrame`` of a published run in this setting, with ``frames``, ``train`` and ``test``, or ``None``."""
+        return None
+
     def episode_figures(self, episode: Episode) -> dict[str, Any]:
         """An episode's columns in a table, after its level, return and length."""
         return dict(episode.metrics)

@@ -1,6 +1,7 @@
 """Shows frames in a window, at the game's speed."""
 
 import os
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -42,6 +43,11 @@ class Window:
         self._screen.blit(pygame.transform.scale(pygame.surfarray.make_surface(frame.swapaxes(0, 1)), _SIZE), (0, 0))
         pygame.display.flip()
         self._clock.tick(FRAMES_PER_SECOND)
+
+    def held(self, keys: Iterable[str]) -> list[str]:
+        """Those of the keys that were down when the last frame was shown."""
+        state = self._pygame.key.get_pressed()
+        return [key for key in keys if state[self._pygame.key.key_code(key)]]
 
     def close(self) -> None:
         self._pygame.display.quit()

@@ -6,7 +6,10 @@ import pytest
 from PIL import Image, ImageSequence
 from stable_baselines3 import PPO
 
-from sb3_fruitbot import evaluate, make_procgen_vec_env
+from sb3_fruitbot import evaluate, make_procgen_vec_env, record
+from sb3_fruitbot.evaluation.recording import Take
+from sb3_fruitbot.evaluation.saliency import measure_saliency
+from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from tests.helpers import TINY_IMPALA, run_cli
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -57,3 +60,36 @@ def test_a_gif_that_is_too_long_is_refused_before_anything_is_drawn(tiny_run, mo
     with pytest.raises(SystemExit, match="10 frames at most"):
         run_cli("record", tiny_run, "-o", "out.gif", "--frames-dir", "frames")
     assert not list(Path("frames").iterdir())
+
+
+def test_saliency_marks_the_patch_that_the_action_depends_on():
+    image = np.zeros((64, 64, 3), np.uint8)
+    image[8:12, 20:24] = 255
+
+    def probabilities(images):
+        return np.where(images[:, 9, 21, :1] > 0, [0.9, 0.1], [0.5, 0.5])
+
+    saliency = measure_saliency(image, probabilities)
+    assert np.argwhere(saliency).tolist() == [[2, 5]] and saliency.max() == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("name", ["gmm", "lstm"])
+def test_saliency_tints_the_video_and_leaves_the_episode_alone(name, monkeypatch):
+    # These models have barely trained, so little depends on the frame.
+    monkeypatch.setattr("sb3_fruitbot.evaluation.saliency._CLEAR_CHANGE", 1e-9)
+    model = Path(__file__).parents[1] / "data/format1/runs" / name
+    plain, tinted = (record(model, f"{flag}.gif", saliency=flag, frames_dir=str(flag)) for flag in (False, True))
+    first, second = (np.asarray(Image.open(f"{flag}/level200_0020.png"), int) for flag in (False, True))
+    assert plain.episodes == tinted.episodes and (second - first)[..., 0].max() > 0 >= (second - first)[..., 1].max()
+    assert tinted._repr_html_().startswith('<img src="data:image/gif;base64,R0lGOD')
+
+
+def test_the_planners_panel_shows_the_route_that_it_then_takes():
+    trained = TrainedModel.load("pretrained")
+    take = Take.play(trained.policy, trained.requested(200, 1), seed=0, deterministic=True, saliency=False)
+    moves = [(decision.route[1][0] - decision.route[0][0], decision.actions[0] - 3) for decision in take.decisions[::4]]
+    assert (
+        all(shift * move >= 0 and (shift == 0 or move) for shift, move in moves) and sum(shift != 0 for shift, _ in moves) > 10
+    )
+    assert take.decisions[0].values is None
+    assert (np.asarray(next(take.pictures(panel=True)))[250:, 384:] == (0xF2, 0xA3, 0x3C)).all(axis=2).sum() > 150

@@ -11,8 +11,9 @@ import torch as th
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO
 
-from sb3_fruitbot import VecTimedActions, evaluate, make_procgen_vec_env
+from sb3_fruitbot import VecTimedActions, evaluate, load, make_procgen_vec_env
 from sb3_fruitbot.evaluation.agent import Agent
+from sb3_fruitbot.evaluation.results import Evaluation
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.experiments.choosing import choose_spec
 from sb3_fruitbot.storage.models import PRETRAINED
@@ -182,3 +183,55 @@ def test_bad_input_gets_one_line(tiny_run, command, arguments, message):
     with pytest.raises(SystemExit, match=message) as error:
         run_cli(command, *(output_flag if argument == "OUTPUT" else argument for argument in arguments))
     assert "\n" not in error.value.code
+
+
+def test_a_list_of_levels_is_played_and_labelled(tiny_run):
+    result = evaluate(tiny_run, levels=[905, 203, 204])
+    assert result.episodes[:2] == evaluate(tiny_run, start_level=203, num_levels=2).episodes
+    assert result.to_dataframe()["level"].tolist() == [203, 204, 905]
+    assert repr(result).startswith(f"Score on unseen levels 203-905 (3 of them): {result.mean_return:.2f}")
+    assert evaluate(tiny_run, levels=[7, 203]).notes == ["The model has seen these in training or validation: 7."]
+
+
+def test_the_worst_levels_and_the_lost_points_are_named(capsys):
+    rewards = {200: [1, -4, 20], 201: [1, 1, 0], 202: [2, 11], 203: [-8, 0]}
+    episodes = [Episode(level, [4] * len(row), row, row[-1] > 0, row[-1] == 0) for level, row in rewards.items()]
+    result = Evaluation([Score("unseen", make_task("fruitbot", {}).on_levels(range(200, 204)), episodes)], 0, 0, False)
+    lost = {key: value for key, value in result.to_dict().items() if key.startswith("lost_to")}
+    assert list(lost.values()) == [13, 3, 10, 2.5] and result.mean_return + sum(lost.values()) == 34.5
+    result.print()
+    assert "Worst levels: 203 (-8), 201 (2), 202 (13), 200 (17)" in capsys.readouterr().out
+
+
+def test_a_model_can_be_played_with_other_visuals_or_on_another_game():
+    usual = evaluate("pretrained", num_levels=4)
+    run_cli("evaluate", "pretrained", "--num-levels", 4, "--visuals", "use_monochrome_assets=true", "--json", "out.json")
+    plain = json.loads(Path("out.json").read_text())
+    assert plain["mean_return"] < 5 < 20 < usual.mean_return and plain["visuals"] == {"use_monochrome_assets": True}
+    other = evaluate("pretrained", num_levels=1, on_game="starpilot").to_dict()
+    assert (other["game"], other["notes"]) == ("starpilot", ["The model was trained on fruitbot, and plays starpilot."])
+    with pytest.raises(ValueError, match="Did you mean 'use_backgrounds'"):
+        evaluate("pretrained", visuals={"use_background": False})
+
+
+def test_compare_pairs_two_models_level_by_level(tiny_run, capsys):
+    differences = np.subtract(*(evaluate(model, num_levels=3).scores[0].returns for model in ("pretrained", tiny_run)))
+    run_cli("compare", "pretrained", tiny_run, "--num-levels", 3)
+    lines, margin = capsys.readouterr().out.splitlines(), 4.3027 * differences.std(ddof=1) / 3**0.5
+    assert lines[2].endswith(
+        f"{differences.mean():+.2f} (95% interval {differences.mean() - margin:.2f} to {differences.mean() + margin:.2f})"
+    )
+    assert "ahead on 3 levels" in lines[3] and lines[4].startswith(f"  level {200 + differences.argmax()}:")
+    with pytest.raises(SystemExit, match="not fruitbot easy and bigfish easy"):
+        run_cli("compare", "pretrained", Path(__file__).parents[1] / "data/format1/runs/general")
+
+
+def test_compare_plays_levels_that_neither_model_has_seen(capsys):
+    DQN("CnnPolicy", make_procgen_vec_env(start_level=200, num_levels=300), buffer_size=1).learn(1).save("model")
+    run_cli("compare", "pretrained", "model", "--num-levels", 1)
+    assert capsys.readouterr().out.count("unseen level 500") == 2
+
+
+def test_the_shipped_ppo_agent_is_the_default_recipes_and_plays_well():
+    assert load("pretrained-ppo")[0].fruitbot_run["hyperparams"] == choose_spec("fruitbot").hyperparams
+    assert evaluate("pretrained-ppo", start_level=10**9, num_levels=30).mean_return > 23

@@ -24,6 +24,7 @@ def test_seeds_are_grouped_and_names_stay_text(tiny_run):
     assert [source[:14] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png"] * 4 + ["data:image/gif"] * 2
     assert len(list(Path("report").glob("*.png"))) == 4 and "uses VecMirror, VecTimedActions, VecCrashPenalty" in page
     assert pd.read_csv("report/report_runs.csv")["run"].iloc[-1] == f"'{AWKWARD_NAME}"
+    assert pd.read_csv("report/report_scores.csv")["group"].tolist() == ["ppo (gamma=0.93)", "ppo (gamma=0.5)"]
     assert pd.read_csv("report/report_settings.csv")["setting"].tolist() == ["gamma"]
 
     seeds = [

@@ -40,6 +40,7 @@ class Lattice:
         self.n_columns = math.ceil((self._edges[1] - self._edges[0]) / self._stride) + 2
         # Cells are also cut for one row behind the robot, and for two past the start of the last move.
         middles = FRAME_SIDE - self._unit * (2 * _RADIUS + _CLIMB * FRAMES_PER_MOVE * th.arange(-1, self.n_rows + 2))
+        self.heights = middles[1:]
         self._tops = (middles - self.cell[0] / 2).round().long().clamp(0, FRAME_SIDE - self.cell[0])
 
     def columns(self, pixels: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
@@ -55,7 +56,7 @@ class Lattice:
         height, width = self.cell
         lefts = (places - width / 2).round().clamp(0, FRAME_SIDE - width)
         windows = pixels.flatten(2).unfold(1, height, 1).unfold(2, 3 * width, 3)
-        frames, tops = th.arange(len(pixels), device=pixels.device), self._tops.to(pixels.device)
+        frames, tops = th.arange(pixels.shape[0], device=pixels.device), self._tops.to(pixels.device)
         return windows[frames[:, None, None], tops[:, None], lefts.long()[:, None]].flatten(3), places - width / 2 - lefts
 
     def between_presents(self, places: th.Tensor) -> th.Tensor:

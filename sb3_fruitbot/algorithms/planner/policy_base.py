@@ -99,10 +99,20 @@ class PlannerPolicyBase(ActorCriticPolicy):
     def evaluate_actions(self, obs: PyTorchObs, actions: th.Tensor) -> NoReturn:
         raise TypeError("The planner has no policy gradient. Only PPO can train it, by collecting rollouts for its model")
 
+    def route(self, obs: th.Tensor) -> list[tuple[float, float]]:
+        """The pixels through which it means to go, from the first frame of a batch."""
+        pixels = obs[:1].permute(0, 2, 3, 1)
+        logits, own = self.event_model(pixels)
+        places, columns = self.lattice.columns(pixels)[0][0].tolist(), [int(own)]
+        for values in move_values(logits.sigmoid(), _CAUTIOUS.rewards.to(self.device), _DISCOUNT):
+            shift = int(values[0, columns[-1]].argmax()) - self.event_model.reach
+            columns.append(min(max(columns[-1] + shift, 0), len(places) - 1))
+        return [(places[column], height) for column, height in zip(columns, self.lattice.heights.tolist(), strict=False)]
+
     def _plan(self, obs: Any, temperament: _Temperament) -> tuple[Distribution, th.Tensor]:
         logits, own = self.event_model(obs.permute(0, 2, 3, 1))
-        values = move_values(logits.sigmoid(), temperament.rewards.to(self.device), _DISCOUNT)
-        values = values[th.arange(len(own), device=own.device), own]
+        values = move_values(logits.sigmoid(), temperament.rewards.to(self.device), _DISCOUNT)[0]
+        values = values[th.arange(own.shape[0], device=own.device), own]
         shares = (values / temperament.temperature).softmax(dim=1)
         shares = shares * (1 - temperament.random_share) + temperament.random_share / shares.shape[1]
         return self.action_dist.proba_distribution(shares.clamp(min=1e-30).log()), values.amax(dim=1, keepdim=True)

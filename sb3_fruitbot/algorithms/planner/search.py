@@ -5,9 +5,9 @@ import torch as th
 from sb3_fruitbot.algorithms.planner.events import CRASH, FINISH
 
 
-def move_values(chances: th.Tensor, rewards: th.Tensor, discount: float) -> th.Tensor:
+def move_values(chances: th.Tensor, rewards: th.Tensor, discount: float) -> list[th.Tensor]:
     """
-    The expected return of each move from the first row, if the best moves follow, as ``(batch, columns, moves)``.
+    For each row, the expected return of each move if the best moves follow, as ``(batch, columns, moves)``.
 
     :param chances: Of each event, shaped ``(batch, rows, columns, events, moves)``.
         Moves go from furthest left to furthest right, lead to the next row, and stop at the outermost columns.
@@ -19,7 +19,7 @@ def move_values(chances: th.Tensor, rewards: th.Tensor, discount: float) -> th.T
     by_event = chances.unbind(3)
     gains = th.stack([chance * reward for chance, reward in zip(by_event, rewards, strict=True)]).sum(dim=0)
     goes_on = discount * (1 - by_event[CRASH]) * (1 - by_event[FINISH])
-    values = gains[:, -1]
+    values = [gains[:, -1]]
     for row in reversed(range(chances.shape[1] - 1)):
-        values = th.addcmul(gains[:, row], goes_on[:, row], values.amax(dim=2)[:, destinations])
+        values.insert(0, th.addcmul(gains[:, row], goes_on[:, row], values[0].amax(dim=2)[:, destinations]))
     return values

@@ -10,12 +10,12 @@ from typing import Any
 
 from sb3_fruitbot.experiments.choosing import choose_spec
 from sb3_fruitbot.experiments.presets import PRESET_FOLDER
+from sb3_fruitbot.experiments.sweeps import MAX_RUNS
 from sb3_fruitbot.experiments.yaml_files import Blank, read_yaml, without_blanks
 from sb3_fruitbot.lookup import NeedsCodeError, search_in
 from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.validation import check_choice, check_integer, check_keys
 
-MAX_RUNS = 2000
 SWEEP_FOLDER = PRESET_FOLDER / "sweeps"
 #: These choose the entry and its budget. They may stand at the top of the file, or vary like any setting.
 _RUN_KEYS = ("env", "algo", "conf", "frames")

@@ -5,6 +5,7 @@ It reads the run's record from standard input.
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from sb3_fruitbot.errors import one_line_errors
@@ -18,12 +19,11 @@ _CHECKPOINTS_PER_RUN = 20
 
 
 def train(record: RunRecord, folder: Path, device: str) -> None:
-    spec = RunSpec.parse(record.game, record.algo, record.seed, record.hyperparams)
+    spec = replace(RunSpec.parse(record.game, record.algo, record.seed, record.hyperparams), method=record.method)
     options = RunOptions(
         device,
         save_freq=spec.whole_rollouts(max(1, spec.entry.n_timesteps // _CHECKPOINTS_PER_RUN)),
         checkpoint_name=lambda _: "checkpoint.zip",
-        method=record.method,
         resume_hint="To resume, run the same command again.",
     )
     with exclusive_use(folder):

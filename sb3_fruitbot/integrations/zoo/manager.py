@@ -23,7 +23,7 @@ from sb3_fruitbot.experiments.run import Run, RunOptions
 from sb3_fruitbot.experiments.spec import RunSpec
 from sb3_fruitbot.integrations.zoo.command import typed_command, typed_flags
 from sb3_fruitbot.integrations.zoo.search import TrialCallback, apply_trial, sample_hyperparams
-from sb3_fruitbot.storage.models import BEST_MODEL_FILE, PRETRAINED, save_model
+from sb3_fruitbot.storage.models import BEST_MODEL_FILE, SHIPPED_MODELS, save_model
 from sb3_fruitbot.tasks.base import count_frames
 
 _DEFAULT_EVAL_FREQ, _DEFAULT_EVAL_EPISODES = 25_000, 5
@@ -86,12 +86,14 @@ class ZooManager(ExperimentManager):
             save_model(model, Path(self.optimization_log_path, f"trial_{trial.number}", BEST_MODEL_FILE), trained)
         return run.plan.validate(model.policy).mean_return
 
-    def _starts_from_shipped_agent(self) -> bool:
-        """It has finished its own schedule, so it is fine-tuned and not resumed."""
-        return bool(self.trained_agent) and Path(self.trained_agent).samefile(PRETRAINED)
+    def _shipped_start(self) -> str | None:
+        """A shipped agent has finished its own schedule, so it is fine-tuned and not resumed."""
+        return next(
+            (name for name, path in SHIPPED_MODELS.items() if Path(self.trained_agent).resolve() == path.resolve()), None
+        )
 
     def _resumption(self) -> Resumption | None:
-        if not self.trained_agent or self._starts_from_shipped_agent():
+        if not self.trained_agent or self._shipped_start():
             return None
         has_budget = self.n_timesteps > 0 or "n_timesteps" in (self.custom_hyperparams or {})
         return Resumption.of(Path(self.trained_agent), has_budget or None)
@@ -99,10 +101,10 @@ class ZooManager(ExperimentManager):
     def _spec(self, resumption: Resumption | None) -> RunSpec:
         is_zoos_file = Path(self.config).resolve().is_relative_to(Path(inspect.getfile(ExperimentManager)).resolve().parent)
         preset = None if is_zoos_file else self.config
-        changes = {"fine_tune": "pretrained"} if self._starts_from_shipped_agent() else {}
+        changes: dict[str, Any] = {"fine_tune": name} if (name := self._shipped_start()) else {}
         changes |= self.custom_hyperparams or {}
         changes |= {f"env_kwargs.{key}": value for key, value in self.env_kwargs.items()}
-        changes |= {"n_timesteps": self.n_timesteps} if self.n_timesteps > 0 else {}  # type: ignore[dict-item]
+        changes |= {"n_timesteps": self.n_timesteps} if self.n_timesteps > 0 else {}
 
         def choose(overrides: Mapping[str, Any]) -> RunSpec:
             return choose_spec(

@@ -58,9 +58,3 @@ GAMES = {
     "plunder": Game((4.5, 30), (3, 30), timeout=4000),
     "starpilot": Game((2.5, 64), (1.5, 35), extra_modes=("extreme",)),
 }
-
-
-def normalize_score(game: str, distribution_mode: str | None, mean_return: float) -> float | None:
-    """Only easy and hard mode have a normalised score."""
-    bounds = {"easy": GAMES[game].easy_range, "hard": GAMES[game].hard_range}.get(str(distribution_mode))
-    return bounds and (mean_return - bounds[0]) / (bounds[1] - bounds[0])

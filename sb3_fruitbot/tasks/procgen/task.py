@@ -13,14 +13,16 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 from sb3_fruitbot.tasks.base import Exposure, Interface, Task, Wrappers
 from sb3_fruitbot.tasks.episode import Episode
 from sb3_fruitbot.tasks.levels import MIN_TEST_LEVELS, N_HELD_OUT_LEVELS, LevelSplit, describe_levels, overlap
-from sb3_fruitbot.tasks.procgen.config import GameConfig
+from sb3_fruitbot.tasks.procgen import reference
+from sb3_fruitbot.tasks.procgen.config import VISUAL_OPTIONS, GameConfig
 from sb3_fruitbot.tasks.procgen.engines import engine_version
 from sb3_fruitbot.tasks.procgen.env import ProcgenEnv
-from sb3_fruitbot.tasks.procgen.fruitbot import count_food
-from sb3_fruitbot.tasks.procgen.games import FRAMES_PER_SECOND, normalize_score
+from sb3_fruitbot.tasks.procgen.fruitbot import count_food, points_lost
+from sb3_fruitbot.tasks.procgen.games import FRAMES_PER_SECOND, GAMES
 from sb3_fruitbot.tasks.procgen.vec_env import MONITOR_KEYS, LevelSweepVecEnv, ProcgenVecEnv
 from sb3_fruitbot.tasks.procgen.wrappers import is_crash
 from sb3_fruitbot.tasks.seeds import UnrelatedSeeds
+from sb3_fruitbot.validation import check_keys
 
 #: A short run gets a short evaluation; from 4M frames on, all test levels are played.
 _FRAMES_PER_TEST_LEVEL = 4000
@@ -68,6 +70,18 @@ class ProcgenTask(Task):
         # Both engines play the same game, and the one that trained the model may not be installed here.
         changes = {"engine": None, "distribution_mode": distribution_mode or self.distribution_mode}
         return self.parse(self.game, self.env_kwargs | changes, self.wrappers)
+
+    def changed(self, game: str | None, visuals: Mapping[str, bool]) -> Task:
+        check_keys("visual option", visuals, VISUAL_OPTIONS)
+        return self.parse(game or self.game, {**self.env_kwargs, **visuals}, self.wrappers)
+
+    def normalize(self, returns: Any) -> Any:
+        bounds = {"easy": GAMES[self.game].easy_range, "hard": GAMES[self.game].hard_range}.get(self.distribution_mode)
+        return bounds and (returns - bounds[0]) / (bounds[1] - bounds[0])
+
+    def reference_curve(self) -> Any:
+        options = {key: value for key, value in self.options.items() if key != "engine"}
+        return reference.paper_curve(self.game) if options == reference.SETTING else None
 
     def split(self, exposure: Exposure) -> LevelSplit:
         if self.distribution_mode == "exploration":
@@ -133,9 +147,17 @@ class ProcgenTask(Task):
     def statistics(self, episodes: Sequence[Episode]) -> dict[str, Any]:
         rows = [self.episode_figures(episode) for episode in episodes]
         means = {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
-        score = normalize_score(self.game, self.distribution_mode, float(np.mean([episode.score for episode in episodes])))
-        completion_rate, crashes = means.pop("completed"), means.pop("crashed")
-        return {"normalized_score": score, "completion_rate": completion_rate, **(means and {**means, "crashes": crashes})}
+        score = self.normalize(float(np.mean([episode.score for episode in episodes])))
+        visuals = {key: value for key, value in self.options.items() if key in VISUAL_OPTIONS}
+        statistics = {"normalized_score": score, "completion_rate": means["completed"], "visuals": visuals}
+        if self.game != "fruitbot":
+            return statistics
+        return statistics | {
+            "fruit": means["fruit"],
+            "other_food": means["other_food"],
+            "crashes": means["crashed"],
+            **points_lost(episodes),
+        }
 
     def replay(self, level: int, actions: Sequence[Any]) -> Iterator[tuple[np.ndarray, float]]:
         options: dict[str, Any] = self.env_kwargs | {"start_level": level, "num_levels": 1, "engine": None}

@@ -52,6 +52,8 @@ class ProcgenVecEnv(VecEnv):
     """
 
     action_names = ACTION_NAMES
+    #: For each action, the keys that it plays on consecutive frames.
+    action_keys = tuple((key,) for key in range(N_ACTIONS))
 
     def __init__(self, config: GameConfig, n_envs: int, seed: int | None = None, render_mode: str | None = None) -> None:
         n_envs = check_integer("n_envs", n_envs, 1, MAX_ENVS)

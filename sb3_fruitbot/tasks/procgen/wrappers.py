@@ -29,8 +29,15 @@ class _VecActionTable(VecEnvWrapper):
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         values = self.venv.get_attr(attr_name, indices)
-        translate = {"mirrored_actions": self._mirror_table, "action_names": self._name_table}.get(attr_name)
-        return values if translate is None else [translate(value) for value in values]
+        translators = {
+            "mirrored_actions": self._mirror_table,
+            "action_names": self._name_table,
+            "action_keys": self._key_table,
+        }
+        return list(map(translators[attr_name], values)) if attr_name in translators else values
+
+    def _key_table(self, keys: Any) -> np.ndarray:
+        return np.asarray(keys)[self._table].reshape(len(self._table), -1)
 
     def _name_table(self, names: Any) -> list[str]:
         """A timed action is named by its first key and the frames for which that is held, as in ``left x3``."""

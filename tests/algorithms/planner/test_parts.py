@@ -53,7 +53,7 @@ def test_the_search_finds_the_best_of_all_routes(seed):
 
     later_moves = list(itertools.product(range(3), repeat=2))
     best = [[max(route_value(column, (move, *later)) for later in later_moves) for move in range(3)] for column in range(4)]
-    np.testing.assert_allclose(move_values(chances, rewards, 0.9)[0], best, atol=1e-5)
+    np.testing.assert_allclose(move_values(chances, rewards, 0.9)[0][0], best, atol=1e-5)
 
 
 @pytest.mark.parametrize("mode", ["easy", "hard"])

@@ -1,0 +1,49 @@
+"""A run's TensorBoard log."""
+
+import json
+import warnings
+from pathlib import Path
+
+from stable_baselines3.common.logger import TensorBoardOutputFormat
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+
+from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.evaluation.video import CLIP_SIZE, closing_clip
+from sb3_fruitbot.storage.record import RunRecord
+
+_UNITS = "The horizontal axis counts steps, which are decisions, as SB3's own figures do. time/game_frames gives the frames."
+
+
+class Board(TensorBoardOutputFormat):
+    """:param steps: The step count that the run starts from"""
+
+    def __init__(self, folder: Path, steps: int, record: RunRecord) -> None:
+        super().__init__(str(folder))
+        self.folder = folder
+        self._events = self.writer._get_file_writer()
+        self._can_film = True
+        # This event makes TensorBoard drop what a killed run logged after its last checkpoint.
+        self._events.add_event(Event(session_log=SessionLog(status=SessionLog.START)), step=steps + 1)
+        settings = {
+            key: value for key, value in record.to_dict().items() if key in ("method", "game", "algo", "seed", "hyperparams")
+        }
+        # Indented, it is shown as it stands and not as Markdown.
+        self.writer.add_text(
+            "settings", "".join(f"    {line}\n" for line in json.dumps(settings, indent=2).splitlines()), steps
+        )
+        self.writer.add_text("units", _UNITS, steps)
+
+    def add_clip(self, score: Score, step: int) -> None:
+        """The end of the first validation episode. torch's own ``add_video`` would need moviepy."""
+        if not self._can_film:
+            return
+        try:
+            clip = closing_clip(score.config, score.episodes[0].level, score.episodes[0].actions)
+        # A user's env may fail to draw in any way, which is no reason to lose its run.
+        except Exception as error:
+            self._can_film = False
+            warnings.warn(f"TensorBoard gets no clips, since the game cannot be drawn: {error}", stacklevel=2)
+            return
+        image = Summary.Image(height=CLIP_SIZE, width=CLIP_SIZE, colorspace=3, encoded_image_string=clip)
+        self._events.add_summary(Summary(value=[Summary.Value(tag="eval/clip", image=image)]), step)

@@ -1,0 +1,20 @@
+"""Write a model as ONNX, with its preprocessing inside, and the table from its outputs to the game's keys."""
+
+import argparse
+from pathlib import Path
+
+from sb3_fruitbot_cli.arguments import MODEL_HELP, user_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("-o", "--output", type=user_path, metavar="FILE", help="default: GAME.onnx")
+
+
+def run(args: argparse.Namespace) -> None:
+    from sb3_fruitbot.evaluation.export import export_onnx
+    from sb3_fruitbot.evaluation.trained_model import TrainedModel
+
+    trained = TrainedModel.load(args.model, device="cpu")
+    output = args.output or Path(f"{trained.run.game.replace('/', '-')}.onnx")
+    print(f"Wrote {output} and {export_onnx(trained, output)}")

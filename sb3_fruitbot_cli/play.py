@@ -1,0 +1,30 @@
+"""Play a Procgen level with the keyboard, and see an agent's score on it."""
+
+import argparse
+
+from sb3_fruitbot_cli.arguments import MODEL_HELP
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", default="pretrained", metavar="MODEL", help=f"{MODEL_HELP}; it decides the game")
+    parser.add_argument("--level", type=int, help="default: the model's first test level")
+
+
+def run(args: argparse.Namespace) -> None:
+    from sb3_fruitbot.evaluation.episodes import play_levels
+    from sb3_fruitbot.evaluation.trained_model import TrainedModel
+    from sb3_fruitbot.tasks.procgen.config import GameConfig
+    from sb3_fruitbot.tasks.procgen.keyboard import play_by_keyboard
+    from sb3_fruitbot.tasks.window import NoDisplayError, check_display
+
+    trained = TrainedModel.load(args.model, device="cpu")
+    task = trained.requested(args.level, 1)
+    config = GameConfig.parse(task.game, **task.env_kwargs)
+    try:
+        check_display()
+    except NoDisplayError:
+        raise ValueError("There is no display to open a window on") from None
+    (episode,) = play_levels(trained.policy, task)
+    print(f"The agent scores {episode.score:g} on {task.describe()}. Arrows move, D fires, and any of those starts the game.")
+    score = play_by_keyboard(config, f"{task.game}, {task.describe()}: the agent scores {episode.score:g}")
+    print(f"You scored {score:g}, and the agent {episode.score:g}.")
