@@ -20,11 +20,11 @@ from sb3_fruitbot.algorithms.advantages import recompute_advantages
 from sb3_fruitbot.algorithms.batches import Batch
 from sb3_fruitbot.algorithms.graphs import Graphed
 from sb3_fruitbot.algorithms.memory import keep_freed_memory
-from sb3_fruitbot.algorithms.objectives import DrAC, FunctionObjective, PolicyOutput, make_objective
+from sb3_fruitbot.algorithms.objectives import DrAC, PolicyOutput, make_objective
 from sb3_fruitbot.algorithms.optimizers import OPTIMIZERS, Muon, orthogonalize_all
 from sb3_fruitbot.algorithms.threads import RunModule, threads_by_sample
-from sb3_fruitbot.augmentations import AUGMENTATIONS, Augmentation, AugmentationNames
-from sb3_fruitbot.lookup import KNOWN_PACKAGES, dotted_path, parse_parts, resolve
+from sb3_fruitbot.augmentations import Augmentation, AugmentationNames
+from sb3_fruitbot.lookup import parse_parts, resolve
 from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, EXTRACTORS, ImpalaCNN
 from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, LinearHead, NormalizedValueHead, ValueHead
 from sb3_fruitbot.validation import check_choice, check_integer, check_number
@@ -60,7 +60,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     :param objectives: Subclasses of :class:`Objective` or functions, listed as the zoo lists wrappers
     :param mixed_precision: Run the extractor in bfloat16 during the update
     :param torch_compile: Run the extractor under ``torch.compile`` during the update
-    :param cuda_graphs: On CUDA, replay acting and gradients as graphs. By default, if all parts are known to allow it.
+    :param cuda_graphs: On CUDA, replay acting, gradients and Muon as graphs. No part may wait for the device.
     """
 
     default_value_head = "fc"
@@ -86,7 +86,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         objectives: Any = (),
         mixed_precision: bool = False,
         torch_compile: bool = False,
-        cuda_graphs: bool | None = None,
+        cuda_graphs: bool = False,
         **kwargs: Any,
     ) -> None:
         extractor_class = resolve("features extractor", features_extractor_class, EXTRACTORS)
@@ -174,24 +174,11 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             return _SAMPLES_PER_THREAD * th.get_num_threads()
         return int(size_for_two_threads * max(1, th.get_num_threads() // 2))
 
-    def graphed(self, function: Callable[..., Any], is_known: bool = True) -> Callable[..., Any]:
-        """
-        ``function``, as a CUDA graph where ``cuda_graphs`` asks for one.
-
-        :param is_known: Whether it runs no code of the user's, besides any parts of this policy
-        """
-        if self.device.type != "cuda":
+    def graphed(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """``function``, as a CUDA graph where ``cuda_graphs`` asks for one."""
+        if not (self.cuda_graphs and self.device.type == "cuda"):
             return function
-        if (key := f"{function.__qualname__} on {self.device}") not in self._graphs:
-            wanted = is_known and self._allows_graphs() if self.cuda_graphs is None else self.cuda_graphs
-            self._graphs[key] = Graphed(function) if wanted else function
-        return self._graphs[key]
-
-    def _allows_graphs(self) -> bool:
-        known = [dotted_path(type(module)).startswith(KNOWN_PACKAGES) for module in self.modules()]
-        known += [name in AUGMENTATIONS for name in self.augmentation.names]
-        known += [not isinstance(objective, FunctionObjective) for objective in self.objectives]
-        return all(known) and isinstance(self.action_space, spaces.Discrete) and not self.torch_compile
+        return self._graphs.setdefault(f"{function.__qualname__} on {self.device}", Graphed(function))
 
     @contextmanager
     def updating(self, model: Any) -> Iterator[None]:

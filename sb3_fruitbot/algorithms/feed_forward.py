@@ -11,7 +11,7 @@ from sb3_fruitbot.algorithms.actor_critic import ProcgenPolicyBase
 
 class FeedForwardPolicyBase(ProcgenPolicyBase):
     def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        if deterministic or self.training or th.is_grad_enabled() or self.device.type != "cuda":
+        if deterministic or self.training or th.is_grad_enabled() or not self.cuda_graphs:
             return super().forward(obs, deterministic)
         actions, values, log_prob = self.graphed(super().forward)(obs)
         return actions.clone(), values.clone(), log_prob.clone()

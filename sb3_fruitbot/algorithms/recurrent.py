@@ -19,10 +19,6 @@ class RecurrentPolicyBase(ProcgenPolicyBase, RecurrentActorCriticPolicy):  # typ
                 raise ValueError(f"{option} needs a policy without an LSTM")
         super()._build(lr_schedule)
 
-    def _allows_graphs(self) -> bool:
-        # The minibatches' sequences differ in number and length.
-        return False
-
     def _features(self, obs: PyTorchObs, lstm_states: Any) -> tuple[th.Tensor, th.Tensor]:
         features_pi, features_vf = super()._features(obs, None)
         no_starts = features_pi.new_zeros(len(features_pi))

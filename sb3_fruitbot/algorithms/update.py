@@ -38,7 +38,7 @@ class PPOUpdate:
         history: list[list[th.Tensor]] = []
         self._update_learning_rate(policy.optimizer)
         coefficients = _coefficients(self)
-        compute_gradients = policy.graphed(self._compute_gradients, type(self).loss_terms is PPOUpdate.loss_terms)
+        compute_gradients = policy.graphed(self._compute_gradients)
         with policy.updating(self):
             targets = {name: array for objective in policy.objectives for name, array in objective.targets(self).items()}
             minibatches = Minibatches(self.rollout_buffer, self.batch_size, targets)

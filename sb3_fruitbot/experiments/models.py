@@ -8,7 +8,7 @@ from gymnasium import spaces
 from rl_zoo3.utils import ALGOS
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer, RolloutBuffer
-from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.utils import LinearSchedule, get_device
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from sb3_fruitbot.algorithms.buffers import FrameRolloutBuffer
@@ -31,6 +31,10 @@ def make_model(
     :param kwargs: Further arguments of the algorithm
     """
     entry = spec.entry
+    try:
+        get_device(kwargs.get("device", "auto"))
+    except RuntimeError as error:
+        raise ValueError(f"Unknown device {kwargs['device']!r}. Valid: auto, cpu, mps, cuda, cuda:N") from error
     env = spec.task.make_env(entry.n_envs, seed, training=True, vec_env_class=vec_env_class)
     if entry.normalize:
         env = VecNormalize(env, **{"gamma": entry.gamma, **entry.normalize.model_dump(exclude_none=True)})

@@ -5,7 +5,6 @@ import torch as th
 
 from sb3_fruitbot import evaluate, make, train
 from sb3_fruitbot.algorithms.batches import Minibatches
-from sb3_fruitbot.algorithms.graphs import Graphed
 from sb3_fruitbot.algorithms.update import Coefficients
 from sb3_fruitbot.augmentations import AUGMENTATIONS
 from tests.helpers import TINY_SIZES, saved, weights
@@ -47,7 +46,7 @@ def test_graphs_compute_what_plain_calls_do(name, monkeypatch):
         make(preset=preset, seed=0, overrides=changes | {"policy_kwargs.cuda_graphs": flag})[0].learn(steps).policy
         for flag, steps in ((False, 0), (False, 256), (True, 256))
     )
-    assert all(isinstance(graph, Graphed) and graph._graphs for graph in graphed._graphs.values()) and graphed._graphs
+    assert graphed._graphs and all(function._graphs for function in graphed._graphs.values())
     assert (weights(graphed) - weights(plain)).norm() < 0.02 * (weights(plain) - weights(start)).norm()
 
 

@@ -82,6 +82,7 @@ def test_bad_yaml_names_the_cause(typed, message):
         (["--env-kwargs", "num_levels:-1"], "num_levels"),
         (["--env-kwargs", "use_monochrome_assets:True"], "usual colour"),
         (["--eval-env-kwargs", "start_level:0"], "follow from the training levels"),
+        (["--device", "gpu"], "Unknown device 'gpu'"),
         (["--algo", "dqn"], "pass your own with -conf"),
         (["-conf", "papr"], "Did you mean 'paper'"),
         (["-conf", "missing.yml"], "No such hyperparameter file"),
