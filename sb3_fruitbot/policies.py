@@ -13,7 +13,7 @@ from sb3_fruitbot.algorithms.recurrent import RecurrentPolicyBase
 
 
 class ProcgenCnnPolicy(FeedForwardPolicyBase):
-    """A policy for ``PPO`` with a choice of value head, augmentation and objectives. ``ProcgenPolicyBase`` lists the options."""
+    """A policy for ``PPO`` with a value head, augmentation and objectives. ``ProcgenPolicyBase`` lists the options."""
 
 
 class ProcgenCnnLstmPolicy(RecurrentPolicyBase):

@@ -1,7 +1,7 @@
 """
 The ``sb3-fruitbot`` command. Each subcommand is a module with ``add_arguments`` and ``run``.
 
-It lies outside ``sb3_fruitbot``, whose import loads torch, and imports that only inside ``run``. So ``--help`` answers at once.
+It lies outside ``sb3_fruitbot``, whose import loads torch, and imports that only inside ``run``. So ``--help`` is quick.
 """
 
 import argparse

@@ -49,10 +49,11 @@ class Comparison:
     def __str__(self) -> str:
         differences, unit = np.subtract(self.first.returns, self.second.returns), self.first.config.unit
         wins, ties, losses = (int((np.sign(differences) == sign).sum()) for sign in (1, 0, -1))
+        interval = format_interval(confidence_interval(differences.tolist()))
         lines = [
             f"A: {self.first}",
             f"B: {self.second}",
-            f"A minus B, {unit} by {unit}: {differences.mean():+.2f} (95% interval {format_interval(confidence_interval(differences.tolist()))})",
+            f"A minus B, {unit} by {unit}: {differences.mean():+.2f} (95% interval {interval})",
             f"A is ahead on {wins} {unit}s, level on {ties}, and behind on {losses}. They differ most on:",
         ]
         for index in np.argsort(-np.abs(differences), kind="stable")[: min(_LEVELS_SHOWN, wins + losses)]:

@@ -36,7 +36,7 @@ class _GreedyNetwork(th.nn.Module):
 
 
 def export_onnx(trained: TrainedModel, path: Path) -> Path:
-    """Write the network, once ``onnxruntime`` has been seen to take its actions, and return the path of its table of actions."""
+    """Write the network, once ``onnxruntime`` is seen to take its actions, and return the path of its action table."""
     if not all(map(importlib.util.find_spec, ("onnxscript", "onnxruntime"))):
         raise ImportError("export needs the onnx extra. In a clone of sb3-fruitbot: pip install '.[onnx]'")
     if path.suffix.lower() != ".onnx":

@@ -21,7 +21,7 @@ from sb3_fruitbot.tasks.base import count_frames
 
 @dataclass
 class Interval:
-    """Is due once each time the step count passes a multiple of ``steps``; never, if that is not positive. Also at each of ``extra``."""
+    """Is due each time the step count passes one of ``extra`` or, if it is positive, a multiple of ``steps``."""
 
     steps: int
     extra: tuple[int, ...] = ()

@@ -15,7 +15,7 @@ REPLAY_BUFFER_FILE = "replay_buffer.pkl"
 
 
 def after_model(record: RunRecord, model: ModelInfo) -> RunRecord:
-    """``record``, for a run that starts from ``model``'s weights. One that records nothing is taken to know the usual levels."""
+    """``record``, for a run from ``model``'s weights. A model that records nothing is taken to know the usual levels."""
     if model.run is None:
         assumed = [(TRAINING_LEVELS.start, TRAINING_LEVELS.stop)] if model.steps else []
         return record.changed(frames=model.steps * record.task.interface.frames_per_step, earlier_levels=assumed)

@@ -26,6 +26,7 @@ from sb3_fruitbot.experiments.arguments import check_arguments, parameters_of
 from sb3_fruitbot.experiments.entry import Entry, RunSettings
 from sb3_fruitbot.lookup import parse_parts, resolve
 from sb3_fruitbot.networks import EXTRACTORS
+from sb3_fruitbot.networks.value_heads import VALUE_HEADS
 from sb3_fruitbot.policies import POLICIES
 from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.tasks.base import Task
@@ -197,6 +198,10 @@ def _check_policy_kwargs(policy: Any, given: dict[str, Any] | str | None) -> dic
         )
         if kwargs.get(f"{part}_kwargs") and cls is not object:
             kwargs[f"{part}_kwargs"] = check_arguments(f"{part}_kwargs key", cls, kwargs[f"{part}_kwargs"], [first])
+    if kwargs.get("value_head_kwargs"):
+        head = resolve("value_head", kwargs.get("value_head") or policy.default_value_head, VALUE_HEADS)
+        supplied = ("latent_dim", "n_components", "layer") if head in VALUE_HEADS.values() else ()
+        kwargs["value_head_kwargs"] = check_arguments("value_head_kwargs key", head, kwargs["value_head_kwargs"], supplied)
     if objectives := _check_parts("objectives", kwargs.get("objectives")):
         kwargs["objectives"] = objectives
     return None if isinstance(given, str) else kwargs

@@ -132,6 +132,7 @@ def test_a_setting_means_what_was_typed(line, key, expected):
         ("monitor_kwargs: {}", "monitor_kwargs is not supported"),
         ("env_wrapper: sb3_fruitbot.ScaleReward", "ScaleReward under env_wrapper: missing a required argument: 'scale'"),
         ("algorithm: stable_baselines3.DQN", "must be a subclass of PPO"),
+        ("policy_kwargs: {value_head: gmm, value_head_kwargs: {likelihood: 1}}", "Did you mean 'likelihood_only'"),
         ("policy_kwargs: 3", "policy_kwargs should be a valid dictionary"),
     ],
 )

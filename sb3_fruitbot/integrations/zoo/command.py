@@ -1,4 +1,4 @@
-"""The zoo's command line. Its parsers cannot tell a default from the same value typed out, and refuse some values too early."""
+"""The zoo's command line. Its parsers cannot tell a default from that value typed out, and refuse some values too early."""
 
 import argparse
 import ast

@@ -99,7 +99,9 @@ def cluster(tmp_path, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray joins several nodes only on Linux")
 def test_a_ray_cluster_runs_stops_and_resumes_without_a_shared_disk(write_sweep, cluster, python):
     address, worker_folder = cluster
-    write_sweep(frames=LONG)
+    # The worker is given this file only through Ray.
+    Path("myidea.py").write_text("def size(policy, batch, output):\n    return {'size': output.values.square()}")
+    write_sweep(frames=LONG, set={"policy": "GmmMlpPolicy", "policy_kwargs": {"objectives": "myidea.size"}})
     process = subprocess.Popen([sys.executable, "-m", "sb3_fruitbot", "sweep", "mine.yml", "--ray-address", address])
     while not list(worker_folder.glob("sb3-fruitbot-*/checkpoint.zip")):
         assert process.poll() is None
@@ -110,4 +112,5 @@ def test_a_ray_cluster_runs_stops_and_resumes_without_a_shared_disk(write_sweep,
 
     assert "Finished base/seed1" in python("-m", "sb3_fruitbot", "sweep", "mine.yml", "--ray-address", address)
     assert_resumed_to_its_end(stopped_at, LONG)
+    assert "train/size" in pd.read_csv(RUN / "progress.csv")
     assert Path("logs/mine/report.html").is_file() and not list(worker_folder.glob("sb3-fruitbot-*"))

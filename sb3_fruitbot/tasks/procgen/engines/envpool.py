@@ -45,7 +45,7 @@ class EnvpoolEngine(Engine):
             raise ImportError(NO_ENGINE.format(name="envpool"))
         if (version := importlib.metadata.version("envpool")) != PROVEN_VERSION:
             raise ImportError(
-                f"envpool {version} is not known to draw the official game's frames. Run `pip install envpool=={PROVEN_VERSION}`"
+                f"envpool {version} is not known to draw the official frames. Run `pip install envpool=={PROVEN_VERSION}`"
             )
         if sys.platform == "linux":
             _load_qt_from_wheel()
