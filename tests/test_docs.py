@@ -10,7 +10,7 @@ from sb3_fruitbot.lookup import parse_parts
 from tests.helpers import need
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 #: The examples of extending.md are files, which test_extending.py trains with.
 SCRIPT_PAGES = [page for page in PAGES if page.name != "extending.md"]
 EXAMPLES = [

@@ -13,7 +13,7 @@ from sb3_fruitbot import (
     RecurrentProcgenPPO,
     make_procgen_vec_env,
 )
-from sb3_fruitbot.networks.value_heads import CriticBatch, GatedLinearHead, GaussianMixtureHead
+from sb3_fruitbot.networks.value_heads import GatedLinearHead
 from tests.helpers import TINY_IMPALA, LotteryEnv, weights
 
 TOY = {"features_extractor_class": "flatten", "net_arch": [16]}
@@ -31,16 +31,6 @@ def test_mixture_recovers_both_peaks(algorithm, policy, options):
     below = mixture.cdf(th.tensor([[-2.5], [-1.5], [2.5], [3.5]])).flatten()
     assert below[1] - below[0] == pytest.approx(0.5, abs=0.15)
     assert below[3] - below[2] == pytest.approx(0.5, abs=0.15)
-
-
-@pytest.mark.parametrize("likelihood_only", [False, True])
-def test_only_the_means_error_reaches_the_layers_under_a_mixture(likelihood_only):
-    head, latent, returns = GaussianMixtureHead(4, 3, likelihood_only), th.rand(5, 4, requires_grad=True), th.randn(5)
-    values = head(latent).flatten()
-    (of_mean,) = th.autograd.grad((values - returns).square().sum(), latent, retain_graph=True)
-    head.loss(CriticBatch(latent, values, returns, values, None)).sum().backward()
-    assert th.allclose(latent.grad, of_mean) != likelihood_only
-    assert head.linear.bias.grad[-3:].abs().min() > 0
 
 
 def test_baseline_is_the_mixtures_mean():

@@ -186,8 +186,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.set_training_mode(True)
         self._read_env(model.env)
         self.value_net.observe(th.as_tensor(model.rollout_buffer.returns, device=self.device))
-        if model.clip_range_vf is not None and self.value_head_kwargs.get("likelihood_only"):
-            warnings.warn("clip_range_vf has no effect on a gmm critic that is trained by likelihood alone", stacklevel=2)
+        if model.clip_range_vf is not None and self.value_head == "gmm":
+            warnings.warn("clip_range_vf has no effect on a gmm critic, which is trained by likelihood", stacklevel=2)
         if isinstance(self.optimizer, Muon):
             self.optimizer.orthogonalize_all = self.graphed(orthogonalize_all)
         if self.chunk_size:

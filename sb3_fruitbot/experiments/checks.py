@@ -47,7 +47,7 @@ def _check_fruitbot_knowledge(spec: RunSpec) -> Iterator[str]:
         if spec.game != "fruitbot" or options.get("use_monochrome_assets") or options.get("use_generated_assets"):
             raise ValueError(f"{finder} finds FruitBot's robot by its usual colour. Use -conf general, which does not")
         if not options.get("center_agent", True):
-            yield f"{finder} looks for the robot in the bottom rows, which center_agent: false lets it leave. Use -conf general"
+            yield f"{finder} seeks the robot in the bottom rows, which it leaves with center_agent: false. Use -conf general"
     if is_planner and (unused := [key for key in UNUSED_BY_PLANNER if key in spec.hyperparams]):
         yield f"The planner has no critic and no policy gradient, so these have no effect: {', '.join(unused)}"
     can_fire = any(name.partition(" ")[0] == "D" for name in actions)

@@ -49,23 +49,13 @@ class LinearHead(ValueHead):
 
 
 class GaussianMixtureHead(ValueHead):
-    """
-    A mixture of Gaussians over the return, whose mean is the value.
+    """A mixture of Gaussians over the return, whose mean is the value. It is trained on ``mixture()``'s likelihood."""
 
-    A likelihood's gradient grows as a component narrows, so the most predictable states would swamp the layers that the
-    critic shares with the actor. Those layers therefore learn from the mean's squared error, and only this head from the
-    likelihood (compare Stirn et al. 2023, https://arxiv.org/abs/2212.09184).
-
-    :param likelihood_only: Train all layers on the likelihood alone
-    """
-
-    LIKELIHOOD_WEIGHT = 0.1
     #: A component that narrowed without limit onto a repeated return would make the likelihood unbounded.
     MIN_STD = 0.05
 
-    def __init__(self, latent_dim: int, n_components: int, likelihood_only: bool = False) -> None:
+    def __init__(self, latent_dim: int, n_components: int) -> None:
         super().__init__()
-        self.likelihood_only = likelihood_only
         self.linear = nn.Linear(latent_dim, 3 * n_components)
         nn.init.orthogonal_(self.linear.weight, gain=0.1)
         # Components that start equal get equal gradients and never part.
@@ -81,9 +71,7 @@ class GaussianMixtureHead(ValueHead):
         return self.mixture(latent).mean.unsqueeze(-1)
 
     def loss(self, batch: CriticBatch) -> th.Tensor:
-        if self.likelihood_only:
-            return -self.mixture(batch.latent).log_prob(batch.returns)
-        return super().loss(batch) - self.LIKELIHOOD_WEIGHT * self.mixture(batch.latent.detach()).log_prob(batch.returns)
+        return -self.mixture(batch.latent).log_prob(batch.returns)
 
 
 class GatedLinearHead(ValueHead):

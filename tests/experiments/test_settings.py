@@ -132,7 +132,7 @@ def test_a_setting_means_what_was_typed(line, key, expected):
         ("monitor_kwargs: {}", "monitor_kwargs is not supported"),
         ("env_wrapper: sb3_fruitbot.ScaleReward", "ScaleReward under env_wrapper: missing a required argument: 'scale'"),
         ("algorithm: stable_baselines3.DQN", "must be a subclass of PPO"),
-        ("policy_kwargs: {value_head: gmm, value_head_kwargs: {likelihood: 1}}", "Did you mean 'likelihood_only'"),
+        ("policy_kwargs: {value_head: gmm, value_head_kwargs: {components: 1}}", "value_head_kwargs key 'components'"),
         ("policy_kwargs: 3", "policy_kwargs should be a valid dictionary"),
     ],
 )
@@ -175,7 +175,7 @@ def test_the_zoos_forms_for_off_policy_algorithms_work(train_freq):
 @pytest.mark.parametrize(
     ("preset", "changes", "message"),
     [
-        ("ppo", {"env_kwargs.center_agent": False}, "center_agent: false does not keep it"),
+        ("ppo", {"env_kwargs.center_agent": False}, "which it leaves with center_agent: false"),
         ("ppo", {"env_kwargs.distribution_mode": "hard"}, "doors of hard mode cannot be opened"),
         ("best", {"gamma": 0.5}, "these have no effect: gamma"),
     ],
