@@ -80,6 +80,7 @@ def test_flip_swaps_left_and_right_in_symmetric_games(game, swapped):
 
 
 @pytest.mark.parametrize("algorithm", [PPO, RecurrentPPO])
+@pytest.mark.slow
 def test_rad_and_drac_change_training_and_nothing_else(algorithm):
     options = [{}, {"augmentation": "flip+gray"}, {"augmentation": "flip+gray", "drac_coef": 1.0}]
     models = [make_model(algorithm, **option) for option in options]

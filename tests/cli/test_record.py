@@ -40,6 +40,7 @@ def test_gif_of_best_and_worst_runs_at_the_games_speed(tiny_run, capsys):
 
 
 @pytest.mark.parametrize("head", ["fc", "gmm"])
+@pytest.mark.slow
 def test_panel_shows_a_density_for_a_mixture_critic(head):
     PPO(
         "ProcgenCnnPolicy", make_procgen_vec_env(), n_steps=64, policy_kwargs={**TINY_IMPALA, "value_head": head}, seed=0

@@ -80,6 +80,7 @@ def test_the_runs_are_reported():
         assert table["game frames"][name] == scores["train_frames"]
 
 
+@pytest.mark.slow
 def test_a_half_finished_sweep_is_finished(capsys):
     shutil.copytree(STORED / "sweep", "sweep")
     command = ("sweep", STORED / "sweep.yml", "-o", "sweep")

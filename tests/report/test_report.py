@@ -35,6 +35,7 @@ def test_seeds_are_grouped_and_names_stay_text(tiny_run):
     assert scores["unseen 95% high"][0] == pytest.approx(np.mean(seeds) + 12.7062 * np.ptp(seeds) / 2, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_paper_curve_needs_the_papers_setting():
     run_zoo("train", *TINY_RUN, "--env-kwargs", "num_levels:50")
     run_cli("report", "logs", "-o", "out.html", "--clips", 0)
@@ -55,6 +56,7 @@ def test_unfinished_runs(tiny_run):
     assert "validation level 1000000" in Path("report/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_resumed_run_counts_once(tiny_run):
     shutil.copytree(tiny_run, "logs/ppo/fruitbot_1", ignore=shutil.ignore_patterns("scores.json"))
     run_zoo("train", "--env", "fruitbot", "--eval-episodes", 4, "-i", "logs/ppo/fruitbot_1/rl_model_128_steps.zip")
@@ -68,6 +70,7 @@ def test_bad_input(path, message):
         run_cli("report", path)
 
 
+@pytest.mark.slow
 def test_a_run_that_is_resumed_twice_is_one_seed_and_a_longer_one_is_another_setting(tiny_run):
     for more in ((), (), ("-n", 256)):
         run_zoo("train", "--env", "fruitbot", "--eval-episodes", 1, "-i", tiny_run / "rl_model_128_steps.zip", *more)

@@ -26,6 +26,7 @@ def label(model, level, **options):
     return evaluate(model, start_level=level, num_levels=1, **options).scores[0].label
 
 
+@pytest.mark.slow
 def test_levels_that_the_shipped_agent_is_tuned_on_in_python_are_not_unseen():
     env = VecTimedActions(make_procgen_vec_env(n_envs=2, start_level=200, num_levels=500), 4, MOVES)
     PPO.load(PRETRAINED, env, n_steps=16).learn(32).save("tuned")

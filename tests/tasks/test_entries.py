@@ -173,6 +173,7 @@ def test_dqn_resumes_with_its_replay_buffer_or_warms_up_again(flags, stored):
 
 @pytest.mark.mario
 @pytest.mark.parametrize(("algo", "flags"), [("ppo", ()), ("a2c", ("--vec-env", "subproc")), ("dqn", ())])
+@pytest.mark.slow
 def test_mario_trains_on_its_stages_and_is_tested_on_another(algo, flags):
     need("gym_super_mario_bros")
     folder = train("mario", *flags, "--env-kwargs", "stages:['1-1','1-2']", algo=algo, time_limit=15)

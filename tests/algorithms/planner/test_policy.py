@@ -45,6 +45,7 @@ def test_a_policy_is_saved_alone(tmp_path):
 
 
 @pytest.mark.parametrize("preset", ["best", "hard"])
+@pytest.mark.slow
 def test_presets_train_and_resume(preset, in_tmp_path):
     run_zoo("train", *TINY_RUN, "-conf", preset, "--save-freq", 128)
     checkpoint = Path("logs/ppo/fruitbot_1/rl_model_128_steps.zip")

@@ -179,6 +179,7 @@ def test_two_processes_share_a_search_through_its_storage(python):
     assert [(trial.state.name, set(trial.params)) for trial in trials] == [("COMPLETE", {"learning_rate", "gamma"})] * 2
 
 
+@pytest.mark.slow
 def test_a_search_of_the_planner_tries_only_what_has_an_effect():
     import optuna
 
