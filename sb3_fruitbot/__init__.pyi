@@ -2,9 +2,12 @@ from .algorithms.objectives import Objective as Objective
 from .algorithms.optimizers import Muon as Muon
 from .algorithms.ppo import ProcgenPPO as ProcgenPPO
 from .algorithms.ppo import RecurrentProcgenPPO as RecurrentProcgenPPO
+from .algorithms.predictions import PredictEvents as PredictEvents
+from .algorithms.predictions import PredictLastAction as PredictLastAction
 from .callbacks.curiosity import CuriosityCallback as CuriosityCallback
 from .callbacks.entropy import LinearEntropyCallback as LinearEntropyCallback
 from .callbacks.entropy import ScaledEntropyCallback as ScaledEntropyCallback
+from .callbacks.survival import LossPenaltyCallback as LossPenaltyCallback
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.recording import record as record
 from .experiments.api import load as load
@@ -12,6 +15,7 @@ from .experiments.api import make as make
 from .experiments.api import train as train
 from .networks import ColumnCNN as ColumnCNN
 from .networks import ImpalaCNN as ImpalaCNN
+from .networks import MotionCNN as MotionCNN
 from .networks import NatureCNN as NatureCNN
 from .networks import RobotCenteredCNN as RobotCenteredCNN
 from .networks.value_heads import ValueHead as ValueHead

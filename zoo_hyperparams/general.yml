@@ -1,31 +1,38 @@
-# The default for the 15 games besides FruitBot: a fast recipe that knows nothing of the game (--algo ppo).
+# One recipe for all 16 games, which knows nothing of any: the default for all but FruitBot (--algo ppo).
 bigfish: &general
   policy: ProcgenCnnPolicy
   policy_kwargs:
-    features_extractor_class: column_cnn
+    features_extractor_class: motion_cnn
+    ortho_init: false
     optimizer_class: muon
     optimizer_kwargs: {matrix_lr_scale: 10, weight_decay: 0.03}
+    objectives:
+      - sb3_fruitbot.PredictLastAction: {weight: 0.1}
+      - sb3_fruitbot.PredictEvents: {weight: 3.0}
+    mixed_precision: auto
   env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}
   vec_env_wrapper:
     - sb3_fruitbot.VecTimedActions:
-        n_frames: 4
-        # [key, frames held]: every key held throughout, then a tap of each arrow, which moves one cell in a grid game
+        n_frames: 2
+        # [key, frames held]: each of the 15 keys, for both frames
         actions: [
-          [0, 4], [1, 4], [2, 4], [3, 4], [4, 4], [5, 4], [6, 4], [7, 4], [8, 4],
-          [9, 4], [10, 4], [11, 4], [12, 4], [13, 4], [14, 4],
-          [1, 1], [3, 1], [5, 1], [7, 1],
+          [0, 2], [1, 2], [2, 2], [3, 2], [4, 2], [5, 2], [6, 2], [7, 2], [8, 2],
+          [9, 2], [10, 2], [11, 2], [12, 2], [13, 2], [14, 2],
         ]
+  frame_stack: 2
   normalize: {norm_obs: false}
-  n_timesteps: 749_568  # Decisions: the most whole rollouts within 3M game frames.
-  n_envs: 128
-  n_steps: 16
-  batch_size: 512
-  n_epochs: 2
-  gamma: 0.97
-  gae_lambda: 0.8
-  learning_rate: lin_0.002
+  callback:
+    - sb3_fruitbot.LossPenaltyCallback: {scale: 3.0}
+  n_timesteps: 999_424  # Decisions: the most whole rollouts within 2M game frames.
+  n_envs: 64
+  n_steps: 32
+  batch_size: 256
+  n_epochs: 1
+  gamma: 0.98
+  gae_lambda: 0.85
+  learning_rate: lin_0.0015
   ent_coef: 0.01
-  vf_coef: 1.0
+  vf_coef: 0.5
 
 bossfight: *general
 caveflyer: *general

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch as th
@@ -22,6 +23,7 @@ from sb3_fruitbot.algorithms.graphs import Graphed
 from sb3_fruitbot.algorithms.memory import keep_freed_memory
 from sb3_fruitbot.algorithms.objectives import DrAC, PolicyOutput, make_objective
 from sb3_fruitbot.algorithms.optimizers import OPTIMIZERS, Muon, orthogonalize_all
+from sb3_fruitbot.algorithms.precision import MixedPrecision, uses_bfloat16
 from sb3_fruitbot.algorithms.threads import RunModule, threads_by_sample
 from sb3_fruitbot.augmentations import Augmentation, AugmentationNames
 from sb3_fruitbot.lookup import parse_parts, resolve
@@ -58,7 +60,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     :param gray_p: Chance that ``gray`` turns a sample grey
     :param drac_coef: If given, PPO sees the real frames, and augmented ones enter through DrAC's terms with this weight
     :param objectives: Subclasses of :class:`Objective` or functions, listed as the zoo lists wrappers
-    :param mixed_precision: Run the extractor in bfloat16 during the update
+    :param mixed_precision: Train with the extractor in bfloat16; ``auto`` does so on a CPU that has instructions for it
     :param torch_compile: Run the extractor under ``torch.compile`` during the update
     :param cuda_graphs: On CUDA, replay acting, gradients and Muon as graphs. No part may wait for the device.
     """
@@ -84,7 +86,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         gray_p: float = 0.8,
         drac_coef: float | None = None,
         objectives: Any = (),
-        mixed_precision: bool = False,
+        mixed_precision: MixedPrecision = False,
         torch_compile: bool = False,
         cuda_graphs: bool = False,
         **kwargs: Any,
@@ -101,6 +103,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.recompute_advantages = recompute_advantages
         self.augmentation = Augmentation(augmentation, observation_space, gray_p)
         self.drac_coef = None if drac_coef is None else check_number("drac_coef", drac_coef, 0)
+        if mixed_precision not in (True, False, "auto"):
+            raise ValueError(f"mixed_precision must be true, false or auto, not {mixed_precision!r}")
         self.mixed_precision = mixed_precision
         self.torch_compile = torch_compile
         self.cuda_graphs = cuda_graphs
@@ -109,7 +113,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self._compiled: dict[BaseFeaturesExtractor, Callable[[Any], th.Tensor]] = {}
         self._graphs: dict[str, Callable[..., Any]] = {}
         self._run_in_threads: RunModule | None = None
-        self._is_in_own_update = False
+        self._is_in_own_update = self._is_in_rollout = False
 
         if net_arch is None and issubclass(extractor_class, ENDS_IN_DENSE_LAYER):
             net_arch = []
@@ -193,7 +197,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         if self.chunk_size:
             keep_freed_memory()
         # A subclass may mix samples or draw random numbers. The smaller networks would mostly wait for the GIL.
-        is_impala = type(self.features_extractor) is ImpalaCNN and not (self.mixed_precision or self.torch_compile)
+        is_impala = type(self.features_extractor) is ImpalaCNN and not self.torch_compile
         by_sample = is_impala and self.chunk_size and th.get_num_threads() > 1
         try:
             self._is_in_own_update = True
@@ -240,13 +244,18 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         if not (is_bytes and self.normalize_images and getattr(extractor, "accepts_bytes", False)):
             inputs = preprocess_obs(obs, self.observation_space, self.normalize_images)
         if not self.training:
-            return extractor(inputs)
+            return self._in_training_precision(extractor, inputs) if self._is_in_rollout else extractor(inputs)
         if self._run_in_threads and isinstance(inputs, th.Tensor):
-            return self._run_in_threads(extractor, inputs)
+            return self._run_in_threads(partial(self._in_training_precision, extractor), extractor.parameters(), inputs)
         if self.torch_compile and extractor not in self._compiled:
             self._compiled[extractor] = th.compile(extractor.forward)
-        with th.autocast(self.device.type, th.bfloat16, cache_enabled=False) if self.mixed_precision else nullcontext():
-            return self._compiled.get(extractor, extractor)(inputs).float()
+        return self._in_training_precision(self._compiled.get(extractor, extractor), inputs)
+
+    def _in_training_precision(self, network: Callable[[Any], th.Tensor], inputs: Any) -> th.Tensor:
+        if not uses_bfloat16(self.mixed_precision, self.device):
+            return network(inputs)
+        with th.autocast(self.device.type, th.bfloat16, cache_enabled=False):
+            return network(inputs).float()
 
     def _features(self, obs: PyTorchObs, lstm_states: Any) -> tuple[th.Tensor, th.Tensor]:
         """What the actor's and the critic's ``net_arch`` layers read."""

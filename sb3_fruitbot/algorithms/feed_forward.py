@@ -11,9 +11,14 @@ from sb3_fruitbot.algorithms.actor_critic import ProcgenPolicyBase
 
 class FeedForwardPolicyBase(ProcgenPolicyBase):
     def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        if deterministic or self.training or th.is_grad_enabled() or not self.cuda_graphs:
+        if deterministic or self.training or th.is_grad_enabled():
             return super().forward(obs, deterministic)
-        actions, values, log_prob = self.graphed(super().forward)(obs)
+        try:
+            self._is_in_rollout = True
+            actions, values, log_prob = self.graphed(super().forward)(obs)
+        finally:
+            self._is_in_rollout = False
+        # A graph overwrites its results at the next call.
         return actions.clone(), values.clone(), log_prob.clone()
 
     def get_distribution(self, obs: PyTorchObs) -> Distribution:

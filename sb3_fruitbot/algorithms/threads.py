@@ -4,15 +4,15 @@ convolutions leaves them waiting for each other, and passing activations from on
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import torch as th
-from torch import nn
 
-RunModule = Callable[[nn.Module, th.Tensor], th.Tensor]
+Network = Callable[[th.Tensor], th.Tensor]
+RunModule = Callable[[Network, Iterable[th.Tensor], th.Tensor], th.Tensor]
 
 
 @contextmanager
@@ -22,8 +22,8 @@ def threads_by_sample() -> Iterator[RunModule]:
     try:
         with ThreadPoolExecutor(n_threads, initializer=_use_one_thread) as pool:
 
-            def run(module: nn.Module, inputs: th.Tensor) -> th.Tensor:
-                parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+            def run(module: Network, weights: Iterable[th.Tensor], inputs: th.Tensor) -> th.Tensor:
+                parameters = [weight for weight in weights if weight.requires_grad]
                 return _Scattered.apply(pool, module, inputs.chunk(n_threads), th.is_grad_enabled(), *parameters)
 
             yield run
@@ -43,7 +43,7 @@ class _Scattered(th.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, pool: Executor, module: nn.Module, parts: tuple[th.Tensor, ...], with_graph: bool, *parameters: th.Tensor
+        ctx: Any, pool: Executor, module: Network, parts: tuple[th.Tensor, ...], with_graph: bool, *parameters: th.Tensor
     ) -> th.Tensor:
         ctx.pool, ctx.parameters = pool, parameters
         ctx.outputs = list(pool.map(module if with_graph else th.no_grad()(module), parts))

@@ -8,10 +8,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecFrameStack, VecMonitor, unwrap_vec_wrapper
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecMonitor, unwrap_vec_wrapper
 
 from sb3_fruitbot.lookup import Part, parse_parts
 from sb3_fruitbot.tasks.episode import Episode
+from sb3_fruitbot.tasks.frame_stack import FastFrameStack
 from sb3_fruitbot.tasks.levels import LevelSplit, describe_levels
 
 SelfTask = TypeVar("SelfTask", bound="Task")
@@ -42,7 +43,7 @@ class Wrappers:
                 env = wrapper(env, **part.kwargs)
         # A function may have applied some too.
         env = env if training else _without_training_wrappers(env)
-        return VecFrameStack(env, self.frame_stack) if self.frame_stack else env
+        return FastFrameStack(env, self.frame_stack) if self.frame_stack else env
 
 
 def _without_training_wrappers(env: VecEnv) -> VecEnv:

@@ -1,0 +1,82 @@
+"""Objectives that teach a network what it controls and what comes of it, long before the returns could."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from torch import nn
+
+from sb3_fruitbot.algorithms.batches import Batch
+from sb3_fruitbot.algorithms.buffers import rollout_dones
+from sb3_fruitbot.algorithms.objectives import Objective, PolicyOutput
+from sb3_fruitbot.validation import check_integer
+
+#: torch's cross-entropy leaves out samples of this class.
+_UNKNOWN = -100
+_N_EVENTS = 3
+
+
+class PredictLastAction(Objective):
+    """Name the action that led to this observation, which takes finding the player in a stack of frames."""
+
+    def setup(self, policy: Any) -> None:
+        self.head = nn.Linear(policy.mlp_extractor.latent_dim_pi, _count_actions(self, policy))
+
+    def targets(self, model: Any) -> dict[str, np.ndarray]:
+        buffer = model.rollout_buffer
+        actions = np.full(buffer.rewards.shape, _UNKNOWN)
+        actions[1:] = np.where(buffer.episode_starts[1:], _UNKNOWN, buffer.actions[:-1, :, 0])
+        return {"last_action": actions}
+
+    def forward(self, policy: Any, batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
+        logits, actions = self.head(output.latent_pi), batch.targets["last_action"]
+        return {"last_action_loss": nn.functional.cross_entropy(logits, actions, ignore_index=_UNKNOWN, reduction="none")}
+
+
+class PredictEvents(Objective):
+    """
+    Given the coming actions, say by which step a reward above zero, one below zero and the episode's end will have come.
+
+    :param horizon: Steps to look ahead
+    """
+
+    def __init__(self, weight: float = 1.0, horizon: int = 12) -> None:
+        super().__init__(weight)
+        self.horizon = check_integer("horizon", horizon, 1, 1000)
+
+    def setup(self, policy: Any) -> None:
+        self.n_actions = _count_actions(self, policy)
+        last = nn.Linear(128, _N_EVENTS * self.horizon)
+        # Events are rare.
+        nn.init.constant_(last.bias, -2)
+        n_inputs = policy.mlp_extractor.latent_dim_pi + self.n_actions * self.horizon
+        self.head = nn.Sequential(nn.Linear(n_inputs, 128), nn.ReLU(), last)
+
+    def targets(self, model: Any) -> dict[str, np.ndarray]:
+        buffer, dones = model.rollout_buffer, rollout_dones(model)
+        ends = self._windows(dones)
+        in_episode = ends.cumsum(axis=-1) == ends
+        events = self._windows(np.stack([buffer.rewards > 0, buffer.rewards < 0, dones], axis=-1)) & in_episode[:, :, None]
+        return {
+            "coming_actions": self._windows(buffer.actions[..., 0]).astype(np.int64),
+            "coming_events": np.maximum.accumulate(events, axis=-1).astype(np.float32),
+            "is_in_rollout": self._windows(np.ones_like(dones)).astype(np.float32),
+        }
+
+    def forward(self, policy: Any, batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
+        actions = nn.functional.one_hot(batch.targets["coming_actions"], self.n_actions).flatten(1)
+        logits = self.head(th.cat([output.latent_pi, actions], dim=1)).unflatten(1, (_N_EVENTS, self.horizon))
+        losses = nn.functional.binary_cross_entropy_with_logits(logits, batch.targets["coming_events"], reduction="none")
+        return {"event_loss": (losses.sum(dim=1) * batch.targets["is_in_rollout"]).mean(dim=1)}
+
+    def _windows(self, values: np.ndarray) -> np.ndarray:
+        """Each step's value and the next ones along a new last axis, with zeros after the rollout's end."""
+        padded = np.concatenate([values, np.zeros_like(values, shape=(self.horizon - 1, *values.shape[1:]))])
+        return np.lib.stride_tricks.sliding_window_view(padded, self.horizon, axis=0)
+
+
+def _count_actions(objective: Objective, policy: Any) -> int:
+    if not isinstance(policy.action_space, spaces.Discrete):
+        raise ValueError(f"{type(objective).__name__} needs discrete actions, not {policy.action_space}")
+    return int(policy.action_space.n)

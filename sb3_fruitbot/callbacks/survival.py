@@ -1,0 +1,35 @@
+"""A reason to stay alive in a game that punishes."""
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from sb3_fruitbot.validation import check_number
+
+
+class LossPenaltyCallback(BaseCallback):
+    """
+    Where rewards can be negative, losing an episode is a way out of them, and an agent can settle for it. This punishes
+    an episode that ends with no reward and no timeout. It does nothing until a reward is negative, nor to logged scores.
+
+    :param scale: The penalty, as a multiple of the mean negative reward in the last rollout that had one
+    """
+
+    def __init__(self, scale: float = 3.0) -> None:
+        super().__init__()
+        self.scale = check_number("scale", scale, 0)
+        self._penalty = 0.0
+        self._punishments: list[float] = []
+
+    def _on_step(self) -> bool:
+        rewards, infos = self.locals["rewards"], self.locals["infos"]
+        self._punishments.extend(rewards[rewards < 0])
+        for index in np.flatnonzero(self.locals["dones"] & (rewards <= 0)):
+            if not infos[index].get("TimeLimit.truncated"):
+                rewards[index] -= self._penalty
+        return True
+
+    def _on_rollout_end(self) -> None:
+        if self._punishments:
+            self._penalty = -self.scale * float(np.mean(self._punishments))
+            self._punishments.clear()
+        self.logger.record("train/loss_penalty", self._penalty)

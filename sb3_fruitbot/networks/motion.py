@@ -1,0 +1,83 @@
+from collections.abc import Sequence
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import nn
+
+from sb3_fruitbot.networks.images import channels_last, image_shape
+from sb3_fruitbot.networks.impala import ResidualBlock
+from sb3_fruitbot.validation import check_integer
+
+
+class MotionPatches(nn.Conv2d):
+    """
+    A linear layer on each patch of the newest frame, and of each older frame's difference from it.
+    What moves then stands out from any background that does not.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, patch: int) -> None:
+        super().__init__(in_channels, out_channels, patch, stride=patch)
+        self.n_colours = 3 if in_channels % 3 == 0 else 1
+
+    def forward(self, images: th.Tensor) -> th.Tensor:
+        batch, channels, height, width = images.shape
+        # With whole rows of pixels innermost, these loops are long enough to be vectorised.
+        rows = channels_last(images).permute(0, 2, 3, 1).flatten(2).to(th.float32, copy=True)
+        mean_colours = rows[:, ::8].mean(dim=1).view(batch, width, channels).mean(dim=1)
+        centered = rows.sub_(mean_colours.repeat(1, width)[:, None]).view(batch, height, width, channels)
+        # Subtracting weights is the same as subtracting frames, and there are far fewer of them.
+        older, newest = self.weight[:, : -self.n_colours], self.weight[:, -self.n_colours :]
+        newest = newest - sum(older.split(self.n_colours, dim=1)) if channels > self.n_colours else newest
+        # Without their mean colour, frames are at about unit scale in units of 32 grey levels.
+        weight = th.cat([older, newest], dim=1) * ((1 if images.dtype == th.uint8 else 255) / 32)
+        return nn.functional.conv2d(centered.permute(0, 3, 1, 2), weight, self.bias, self.stride)
+
+
+class MotionCNN(BaseFeaturesExtractor):
+    """
+    The ``general`` recipe's network: a small residual one on patches of stacked frames, pooled over the whole image.
+
+    :param observation_space: An image space, channels first, of RGB or grey frames with the newest last
+    :param depths: Channels of each stage; a stage halves the height and the width
+    :param n_blocks: Residual blocks in each stage
+    :param patch: Side of the patches in pixels
+    :param features_dim: Size of the output
+    :param normalized_image: Accept a float image that is already scaled
+    """
+
+    cpu_chunk_size = 256
+    accepts_bytes = True
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        depths: Sequence[int] = (32, 64),
+        n_blocks: int = 1,
+        patch: int = 4,
+        features_dim: int = 256,
+        normalized_image: bool = False,
+    ) -> None:
+        super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
+        channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
+        if not isinstance(depths, Sequence) or len(depths) == 0:
+            raise ValueError(f"depths must list the channels of each stage, such as [32, 64], not {depths!r}")
+        first, *others = (check_integer("Each of depths", depth, 1) for depth in depths)
+        n_blocks = check_integer("n_blocks", n_blocks, 0)
+        layers: list[nn.Module] = [
+            MotionPatches(channels, first, check_integer("patch", patch, 1, min(height, width))),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(first, first, 3, padding=1),
+            nn.MaxPool2d(3, stride=2, padding=1),
+            *(ResidualBlock(first) for _ in range(n_blocks)),
+        ]
+        for previous, depth in zip([first, *others], others, strict=False):
+            layers += [nn.MaxPool2d(3, stride=2, padding=1), nn.Conv2d(previous, depth, 1)]
+            layers += [ResidualBlock(depth) for _ in range(n_blocks)]
+        self.cnn = nn.Sequential(*layers, nn.ReLU()).to(memory_format=th.channels_last)  # type: ignore[call-overload]
+        self.output = nn.Sequential(nn.Linear(2 * depths[-1], features_dim), nn.LayerNorm(features_dim), nn.ReLU())
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
+        cells = self.cnn(observations)
+        return self.output(th.cat([cells.mean(dim=(2, 3)), cells.amax(dim=(2, 3))], dim=1))

@@ -1,0 +1,27 @@
+"""SB3's frame stack, without its slow copies."""
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecFrameStack
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+
+class FastFrameStack(VecFrameStack):
+    """With channels last, ``VecFrameStack`` moves three bytes at a time, which takes longer than some games do."""
+
+    def step_wait(self) -> VecEnvStepReturn:
+        stacker = self.stacked_obs
+        if len(self.observation_space.shape or ()) != 3 or stacker.channels_first:
+            return super().step_wait()
+        frames, rewards, dones, infos = self.venv.step_wait()
+        assert isinstance(frames, np.ndarray)
+        n_colours, old, new = frames.shape[-1], stacker.stacked_obs, np.empty_like(stacker.stacked_obs)
+        # One long copy moves every channel down. What it spills into the newest frame's place is overwritten.
+        new.reshape(-1)[:-n_colours] = old.reshape(-1)[n_colours:]
+        for index in np.flatnonzero(dones):
+            if (last := infos[index].get("terminal_observation")) is not None:
+                infos[index]["terminal_observation"] = np.concatenate([old[index, ..., n_colours:], last], axis=-1)
+            new[index] = 0
+        for colour in range(n_colours):
+            new[..., colour - n_colours] = frames[..., colour]
+        stacker.stacked_obs = new
+        return new, rewards, dones, infos
