@@ -1,5 +1,6 @@
 from .algorithms.objectives import Objective as Objective
 from .algorithms.optimizers import Muon as Muon
+from .algorithms.phasic import ProcgenPPG as ProcgenPPG
 from .algorithms.ppo import ProcgenPPO as ProcgenPPO
 from .algorithms.ppo import RecurrentProcgenPPO as RecurrentProcgenPPO
 from .algorithms.predictions import PredictEvents as PredictEvents
@@ -7,6 +8,7 @@ from .algorithms.predictions import PredictLastAction as PredictLastAction
 from .callbacks.curiosity import CuriosityCallback as CuriosityCallback
 from .callbacks.entropy import LinearEntropyCallback as LinearEntropyCallback
 from .callbacks.entropy import ScaledEntropyCallback as ScaledEntropyCallback
+from .callbacks.level_replay import LevelReplayCallback as LevelReplayCallback
 from .callbacks.survival import LossPenaltyCallback as LossPenaltyCallback
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.recording import record as record

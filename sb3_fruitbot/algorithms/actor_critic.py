@@ -185,11 +185,12 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         return self._graphs.setdefault(f"{function.__qualname__} on {self.device}", Graphed(function))
 
     @contextmanager
-    def updating(self, model: Any) -> Iterator[None]:
+    def updating(self, model: Any, is_new_rollout: bool = True) -> Iterator[None]:
         """Prepare the parts, and the CPU, for the update on ``model``'s finished rollout."""
         self.set_training_mode(True)
         self._read_env(model.env)
-        self.value_net.observe(th.as_tensor(model.rollout_buffer.returns, device=self.device))
+        if is_new_rollout:
+            self.value_net.observe(th.as_tensor(model.rollout_buffer.returns, device=self.device))
         if model.clip_range_vf is not None and self.value_head == "gmm":
             warnings.warn("clip_range_vf has no effect on a gmm critic, which is trained by likelihood", stacklevel=2)
         if isinstance(self.optimizer, Muon):
@@ -262,9 +263,14 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         features = self.extract_features(obs)
         return features if isinstance(features, tuple) else (features, features)
 
-    def evaluate_batch(self, batch: Batch) -> PolicyOutput:
-        """``evaluate_actions``, with the latents and the distribution that it does not return."""
+    def evaluate_batch(self, batch: Batch, detach_critic: bool = False) -> PolicyOutput:
+        """
+        ``evaluate_actions``, with the latents and the distribution that it does not return.
+
+        :param detach_critic: Keep the critic's gradient out of the extractor
+        """
         features_pi, features_vf = self._features(batch.observations, batch.lstm_states)
+        features_vf = features_vf.detach() if detach_critic else features_vf
         latent_pi, latent_vf = self.mlp_extractor.forward_actor(features_pi), self.mlp_extractor.forward_critic(features_vf)
         distribution = self._get_action_dist_from_latent(latent_pi)
         torch_distribution = distribution.distribution

@@ -9,13 +9,16 @@ def clipped_policy_loss(log_ratio: th.Tensor, advantages: th.Tensor, clip_range:
     return -th.min(advantages * ratio, advantages * ratio.clamp(1 - clip_range, 1 + clip_range))
 
 
+def categorical_divergence(log_probs: th.Tensor, other_log_probs: th.Tensor) -> th.Tensor:
+    """The Kullback-Leibler divergence of the first distribution from the other. Both have one column per action."""
+    return (log_probs.exp() * (log_probs - other_log_probs)).sum(dim=-1)
+
+
 def drac_loss(
     log_probs: th.Tensor, values: th.Tensor, augmented_log_probs: th.Tensor, augmented_values: th.Tensor
 ) -> th.Tensor:
     """
     The regularisers of DrAC (Raileanu et al. 2020, https://arxiv.org/abs/2006.12862): the policy and the value
-    on an augmented frame are pulled towards those on the real one. ``log_probs`` have one column per action.
+    on an augmented frame are pulled towards those on the real one. The authors' code halves the squared error.
     """
-    log_probs, values = log_probs.detach(), values.detach()
-    divergence = (log_probs.exp() * (log_probs - augmented_log_probs)).sum(dim=-1)
-    return divergence + (values - augmented_values).square()
+    return categorical_divergence(log_probs.detach(), augmented_log_probs) + (values.detach() - augmented_values).square() / 2

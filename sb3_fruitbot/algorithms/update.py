@@ -5,6 +5,7 @@ With a linear critic and no augmentation it computes the stock gradients. It exi
 ``train()`` methods fix the loss and pass the whole minibatch through the network at once.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch as th
@@ -14,7 +15,11 @@ from stable_baselines3.common.utils import explained_variance
 from sb3_fruitbot.algorithms.actor_critic import ProcgenPolicyBase
 from sb3_fruitbot.algorithms.batches import Batch, Minibatches
 from sb3_fruitbot.algorithms.losses import clipped_policy_loss
+from sb3_fruitbot.algorithms.objectives import PolicyOutput
 from sb3_fruitbot.networks.value_heads import CriticBatch
+
+#: The names of the terms, their means followed by the gradient's norm, and the clipped gradients.
+Gradients = tuple[list[str], th.Tensor, list[Any]]
 
 
 class NonFiniteLossError(FloatingPointError):
@@ -58,7 +63,7 @@ class PPOUpdate:
         """Per sample, the ``loss`` that is minimised, and whatever else is to be logged under ``train/``."""
         policy: ProcgenPolicyBase = self.policy
         batch = policy.training_view(batch)
-        output = policy.evaluate_batch(batch)
+        output = self._evaluate(batch)
         log_ratio = output.log_prob - batch.old_log_prob
         critic = CriticBatch(output.latent_vf, output.values, batch.returns, batch.old_values, coefficients.clip_range_vf)
         terms = {
@@ -76,14 +81,19 @@ class PPOUpdate:
                 loss = loss + objective.weight * term
         return {**terms, "loss": loss}
 
-    def _compute_gradients(self: Any, batch: Batch, coefficients: Coefficients) -> tuple[list[str], th.Tensor, list[Any]]:
-        """The names of the terms, their means followed by the gradient's norm, and the clipped gradients."""
+    def _evaluate(self: Any, batch: Batch) -> PolicyOutput:
+        return self.policy.evaluate_batch(batch)
+
+    def _compute_gradients(self: Any, batch: Batch, coefficients: Coefficients) -> Gradients:
         batch = batch.with_normalized_advantages() if self.normalize_advantage else batch
+        return self._clipped_gradients(lambda chunk: self.loss_terms(chunk, coefficients), batch)
+
+    def _clipped_gradients(self: Any, loss_terms: Callable[[Batch], dict[str, th.Tensor]], batch: Batch) -> Gradients:
         self.policy.zero_grad()
         n_samples = batch.mask.sum()
         totals: Any = 0
         for chunk in batch.chunks(self.policy.chunk_size):
-            terms = self.loss_terms(chunk, coefficients)
+            terms = loss_terms(chunk)
             per_sample = {name: th.where(chunk.mask, term, 0) for name, term in terms.items()}
             (per_sample["loss"].sum() / n_samples).backward()
             totals += th.stack([term.detach() for term in per_sample.values()]).sum(dim=1)

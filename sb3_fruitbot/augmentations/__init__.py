@@ -16,7 +16,7 @@ from sb3_fruitbot.validation import check_choice, check_number
 Transform = Callable[[th.Tensor], Any]
 AugmentationNames = str | Transform | Sequence[str | Transform] | None
 
-AUGMENTATIONS = ("normal", "gray", "cutout", "cutout_color", "flip", "rotate", "color_jitter", "crop")
+AUGMENTATIONS = ("normal", "gray", "cutout", "cutout_color", "flip", "rotate", "color_jitter", "crop", "wide_crop")
 _NEED_COLOUR = {"gray", "color_jitter"}
 
 

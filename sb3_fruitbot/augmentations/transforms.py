@@ -10,9 +10,12 @@ import math
 import torch as th
 from torch import nn
 
-#: On 64-pixel frames, boxes of 7 to 22 pixels and shifts of up to 4.
+#: On 64-pixel frames, boxes of 7 to 22 pixels and shifts of up to 4, or DrAC's 12.
 _BOX_SIDES = (7 / 64, 22 / 64)
 _MAX_SHIFT = 4 / 64
+_MAX_WIDE_SHIFT = 12 / 64
+#: The code of RAD and DrAC turns hues by up to half of 255 degrees.
+_MAX_HUE_TURN = math.radians(127.5)
 
 
 def gray(images: th.Tensor, probability: float) -> th.Tensor:
@@ -44,9 +47,9 @@ def rotate(images: th.Tensor) -> th.Tensor:
 
 
 def color_jitter(images: th.Tensor) -> th.Tensor:
-    """Scale brightness, contrast and saturation by 0.6 to 1.4, and turn the hue by up to 90 degrees."""
+    """Scale brightness, contrast and saturation by 0.6 to 1.4, and turn the hue by up to 127.5 degrees."""
     brightness, contrast, saturation = (_uniform(images, 0.6, 1.4) for _ in range(3))
-    angle = _uniform(images, -math.pi / 2, math.pi / 2)
+    angle = _uniform(images, -_MAX_HUE_TURN, _MAX_HUE_TURN)
     images = (images * brightness - 127.5) * contrast + 127.5
     grey = images.mean(dim=2, keepdim=True)
     # Rodrigues' formula, for a turn about the grey axis of the colour cube.
@@ -54,14 +57,18 @@ def color_jitter(images: th.Tensor) -> th.Tensor:
     return (grey + saturation * ((images - grey) * angle.cos() + perpendicular * angle.sin())).clamp(0, 255)
 
 
-def crop(images: th.Tensor) -> th.Tensor:
+def crop(images: th.Tensor, max_shift: float = _MAX_SHIFT) -> th.Tensor:
     """Repeat the border, then cut a frame of the same size at a random place."""
     height, width = images.shape[-2:]
-    margin = max(1, round(_MAX_SHIFT * min(height, width)))
+    margin = max(1, round(max_shift * min(height, width)))
     padded = nn.functional.pad(images.flatten(1, 2), [margin] * 4, mode="replicate")
     top, left = th.randint(2 * margin + 1, (2, len(images)), device=images.device)
     windows = padded.unfold(2, height, 1).unfold(3, width, 1)
     return windows[th.arange(len(images), device=images.device), :, top, left].reshape(images.shape)
+
+
+def wide_crop(images: th.Tensor) -> th.Tensor:
+    return crop(images, _MAX_WIDE_SHIFT)
 
 
 def _uniform(images: th.Tensor, low: float = 0.0, high: float = 1.0) -> th.Tensor:

@@ -74,7 +74,7 @@ class MotionCNN(BaseFeaturesExtractor):
         for previous, depth in zip([first, *others], others, strict=False):
             layers += [nn.MaxPool2d(3, stride=2, padding=1), nn.Conv2d(previous, depth, 1)]
             layers += [ResidualBlock(depth) for _ in range(n_blocks)]
-        self.cnn = nn.Sequential(*layers, nn.ReLU()).to(memory_format=th.channels_last)  # type: ignore[call-overload]
+        self.cnn = nn.Sequential(*layers, nn.ReLU())
         self.output = nn.Sequential(nn.Linear(2 * depths[-1], features_dim), nn.LayerNorm(features_dim), nn.ReLU())
 
     def forward(self, observations: th.Tensor) -> th.Tensor:

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 SMALL_IMPALA = {"policy_kwargs.features_extractor_kwargs.depths": [16, 16]}
 SETTINGS = {
     "default": ("ppo", {}),
+    "general": ("general", {"callback": None}),
     "normalised": ("paper", {**SMALL_IMPALA, "policy_kwargs.normalize_values": True}),
     "drac": (
         "ppo",
@@ -26,8 +27,9 @@ def test_a_minibatch_reads_no_value_back_and_takes_no_tensor_from_the_host(name)
     preset, changes = SETTINGS[name]
     model = make(preset=preset, overrides=TINY_SIZES | changes, device="cpu")[0].learn(64)
     model.policy.to("meta").set_training_mode(True)
+    targets = {name: array for objective in model.policy.objectives for name, array in objective.targets(model).items()}
     model.rollout_buffer.device = th.device("meta")
-    batch = next(iter(Minibatches(model.rollout_buffer, 32, {})))
+    batch = next(iter(Minibatches(model.rollout_buffer, 32, targets)))
     assert batch.observations.dtype == th.uint8 and batch.observations.is_contiguous(memory_format=th.channels_last)
     coefficients = Coefficients(*th.empty(4, device="meta"))
     _, means, gradients = model._compute_gradients(batch, coefficients)

@@ -115,13 +115,28 @@ def test_non_finite_loss_stops_before_the_weights_change():
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_mixed_precision_is_for_the_update_only(device):
+def test_mixed_precision_is_for_training_only(device):
     options = {**TINY_IMPALA, "mixed_precision": True, "value_head": "gmm", "augmentation": "crop,flip"}
     model = PPO("ProcgenCnnPolicy", make_procgen_vec_env(), n_steps=4, batch_size=4, policy_kwargs=options, device=device)
     seen = set()
     model.policy.features_extractor.register_forward_hook(lambda module, _, out: seen.add((module.training, out.dtype)))
     model.learn(4)
-    assert seen == {(False, th.float32), (True, th.bfloat16)}
+    assert {(False, th.bfloat16), (True, th.bfloat16)} <= seen and (True, th.float32) not in seen
+    seen.clear()
+    model.predict(model.env.reset())
+    assert seen == {(False, th.float32)}
+
+
+@pytest.mark.parametrize("has_instructions", [True, False])
+def test_automatic_precision_follows_the_cpu_and_leaves_the_gradients_close(has_instructions, monkeypatch, n_threads):
+    monkeypatch.setattr(th.cpu, "_is_avx512_bf16_supported", lambda: has_instructions)
+    # Drawing one fixed action, both runs see the same rollouts.
+    monkeypatch.setattr(th.distributions.Categorical, "sample", lambda self: th.arange(len(self.logits)))
+    plain, automatic = (
+        gradients_of_each_step(PPO, "ProcgenCnnPolicy", {"mixed_precision": flag})[0][0] for flag in (False, "auto")
+    )
+    assert th.equal(plain, automatic) != has_instructions
+    assert th.cosine_similarity(plain, automatic, dim=0) > 0.95
 
 
 def test_compiled_update_gives_the_same_weights(monkeypatch):
@@ -146,4 +161,4 @@ def test_losses_on_known_numbers():
     assert clipped_policy_loss(log_ratio, th.tensor([1.0, -1, -1]), 0.2).tolist() == pytest.approx([-1.2, 2, 0.8])
     real, augmented = th.tensor([[0.5, 0.5]]).log().requires_grad_(), th.tensor([[0.25, 0.75]]).log()
     loss = drac_loss(real, th.tensor([1.0]), augmented, th.tensor([3.0]))
-    assert loss.item() == pytest.approx(0.5 * np.log(4 / 3) + 4) and not loss.requires_grad
+    assert loss.item() == pytest.approx(0.5 * np.log(4 / 3) + 2) and not loss.requires_grad

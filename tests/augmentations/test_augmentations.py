@@ -68,6 +68,20 @@ def test_crop_shifts_by_up_to_4_pixels():
         assert len(shifts) == 1
 
 
+def test_wide_crop_shifts_by_up_to_12_pixels():
+    columns = th.arange(64).expand(300, 3, 64, 64)
+    shifted = Augmentation("wide_crop", spaces.Box(0, 255, (3, 64, 64), np.uint8))(columns, 300)[0]
+    assert (shifted[:, 0, 0, 32] - 32).abs().max() == 12
+
+
+def test_color_jitter_turns_hues_as_far_as_the_code_of_drac():
+    th.manual_seed(0)
+    reddish = th.tensor([140, 120, 120]).view(1, 3, 1, 1).expand(500, 3, 8, 8)
+    colours = Augmentation("color_jitter", spaces.Box(0, 255, (3, 8, 8), np.uint8))(reddish, 500)[0][:, :, 0, 0]
+    turns = th.cosine_similarity(colours - colours.mean(dim=1, keepdim=True), th.tensor([[2.0, -1, -1]])).clamp(-1, 1).acos()
+    assert 125 < turns.rad2deg().max() < 127.6
+
+
 @pytest.mark.parametrize(("game", "swapped"), [("fruitbot", [2, 1, 0]), ("coinrun", [0, 1, 2])])
 def test_flip_swaps_left_and_right_in_symmetric_games(game, swapped):
     model = make_model(env=VecActionSubset(make_procgen_vec_env(game, 2), [1, 4, 7]), augmentation="flip").learn(16)

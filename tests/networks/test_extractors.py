@@ -4,7 +4,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3 import PPO
 
-from sb3_fruitbot import ColumnCNN, ImpalaCNN, NatureCNN, RobotCenteredCNN, make_procgen_vec_env
+from sb3_fruitbot import ColumnCNN, ImpalaCNN, MotionCNN, NatureCNN, RobotCenteredCNN, make_procgen_vec_env
 from sb3_fruitbot.experiments.benchmark import PlainImpalaCNN
 from sb3_fruitbot.lookup import resolve
 from sb3_fruitbot.networks import EXTRACTORS
@@ -15,7 +15,7 @@ def image_space(*shape):
     return spaces.Box(0, 255, shape, np.uint8)
 
 
-@pytest.mark.parametrize("extractor", [ImpalaCNN, ColumnCNN, RobotCenteredCNN, NatureCNN])
+@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, ColumnCNN, RobotCenteredCNN, NatureCNN])
 def test_trains_inside_a_stock_policy(extractor):
     env = make_procgen_vec_env(n_envs=2)
     model = PPO("CnnPolicy", env, n_steps=4, batch_size=8, n_epochs=1, policy_kwargs={"features_extractor_class": extractor})
@@ -24,13 +24,13 @@ def test_trains_inside_a_stock_policy(extractor):
     assert not any(map(th.equal, before, model.policy.features_extractor.parameters()))
 
 
-@pytest.mark.parametrize("extractor", [ImpalaCNN, ColumnCNN])
+@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, ColumnCNN])
 @pytest.mark.parametrize("shape", [(12, 64, 64), (1, 84, 84), (3, 7, 7), (4, 30, 51)])
 def test_takes_any_image(extractor, shape):
     assert extractor(image_space(*shape), features_dim=24)(th.rand(2, *shape)).shape == (2, 24)
 
 
-@pytest.mark.parametrize("extractor", [ImpalaCNN, ColumnCNN, RobotCenteredCNN])
+@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, ColumnCNN, RobotCenteredCNN])
 @pytest.mark.parametrize(
     "space",
     [image_space(64, 64, 3), spaces.Box(0, 1, (3, 64, 64)), spaces.Box(0, 1, (4,)), spaces.Dict(a=image_space(3, 64, 64))],
@@ -45,6 +45,18 @@ def test_impala_equals_the_plain_network():
     th.nn.utils.vector_to_parameters(weights(plain), ours.parameters())
     images = th.rand(3, 3, 64, 64)
     th.testing.assert_close(ours(images), plain(images))
+
+
+@pytest.mark.parametrize(("n_frames", "n_colours"), [(1, 3), (2, 3), (3, 3), (4, 1)])
+def test_motion_patches_read_the_newest_frame_and_the_differences_from_it(n_frames, n_colours):
+    layer = MotionCNN(image_space(n_frames * n_colours, 16, 16)).cnn[0]
+    images = th.randint(256, (2, n_frames * n_colours, 16, 16), dtype=th.uint8)
+    *older, newest = ((images - images[:, :, ::8].float().mean(dim=(2, 3), keepdim=True)) / 32).split(n_colours, dim=1)
+    expected = th.conv2d(th.cat([*(frame - newest for frame in older), newest], dim=1), layer.weight, layer.bias, 4)
+    floats = (images / 255).contiguous(memory_format=th.channels_last)
+    for given in (images, floats):
+        th.testing.assert_close(layer(given), expected, atol=1e-4, rtol=0)
+    assert th.equal(floats, images / 255)
 
 
 def test_global_pooling_makes_the_size_independent_of_the_image():

@@ -1,8 +1,5 @@
-# The recipe that knows nothing of the game.
+# The recipe that knows nothing of the game, on FruitBot.
 conf: general
-seeds: [0]
-variants:
-  bigfish: {env: bigfish, evaluation.test_episodes: 1000}
-  starpilot: {env: starpilot, frames: 1_000_000}
-  coinrun: {env: coinrun, frames: 1_000_000}
-  fruitbot: {frames: 1_000_000}
+seeds: [1, 2, 3]
+set:
+  evaluation: {every: 249_856, validation_episodes: 100, test_episodes: 1000}

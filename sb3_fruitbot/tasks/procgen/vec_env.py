@@ -1,7 +1,7 @@
 """Procgen as a natively batched ``VecEnv``."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +77,8 @@ class ProcgenVecEnv(VecEnv):
         self._episode_rewards = np.zeros((n_envs, self._timeout), dtype=np.float32)
         self._actions: np.ndarray | None = None
         self.frames_played = 0
+        #: If set, it names the level of each new episode, from among the env's own.
+        self.choose_level: Callable[[], int] | None = None
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         return super().seed(None if seed is None else check_integer("seed", seed, 0))
@@ -200,7 +202,11 @@ class ProcgenVecEnv(VecEnv):
         self._engine = None
 
     def _start_episodes(self, env_ids: np.ndarray) -> None:
-        self._frames[env_ids], self._levels[env_ids] = self._running_engine().reset(env_ids)
+        # Neither engine takes a level at a reset, so an env is reset until the wanted one comes up.
+        wanted, waiting = {env_id: self.choose_level() for env_id in env_ids} if self.choose_level else {}, env_ids
+        while len(waiting) > 0:
+            self._frames[waiting], self._levels[waiting] = self._running_engine().reset(waiting)
+            waiting = np.array([env_id for env_id, level in wanted.items() if self._levels[env_id] != level])
         self._episode_frames[env_ids] = 0
         for env_id in env_ids:
             self.reset_infos[env_id] = {"level_seed": int(self._levels[env_id])}

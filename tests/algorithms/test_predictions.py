@@ -1,0 +1,46 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch as th
+
+from sb3_fruitbot import PredictEvents, PredictLastAction, ProcgenPPO, make
+
+
+def rollout(actions, rewards, dones):
+    """A finished rollout of one env."""
+    actions, rewards, starts = (np.array(values, np.float32)[:, None] for values in (actions, rewards, [0, *dones]))
+    buffer = SimpleNamespace(actions=actions[..., None], rewards=rewards, episode_starts=starts[:-1])
+    return SimpleNamespace(rollout_buffer=buffer, _last_episode_starts=starts[-1])
+
+
+def test_the_last_action_is_unknown_where_a_rollout_or_an_episode_starts():
+    targets = PredictLastAction().targets(rollout([5, 6, 7, 8], [0] * 4, [0, 1, 0, 0]))
+    assert targets["last_action"][:, 0].tolist() == [-100, 5, -100, 7]
+
+
+def test_events_count_from_their_step_on_and_never_from_the_next_episode():
+    targets = PredictEvents(horizon=3).targets(rollout([5, 6, 7, 8], [0, 2, -1, 0], [0, 1, 0, 1]))
+    gains, losses, ends = targets["coming_events"][:, 0].transpose(1, 0, 2).tolist()
+    assert gains == [[0, 1, 1], [1, 1, 1], [0, 0, 0], [0, 0, 0]]
+    assert losses == [[0, 0, 0], [0, 0, 0], [1, 1, 1], [0, 0, 0]]
+    assert ends == [[0, 1, 1], [1, 1, 1], [0, 1, 1], [1, 1, 1]]
+    assert targets["coming_actions"][:2, 0].tolist() == [[5, 6, 7], [6, 7, 8]]
+    assert targets["is_in_rollout"][:, 0].sum(axis=1).tolist() == [3, 3, 2, 1]
+
+
+@pytest.mark.parametrize(("kept", "dropped"), [("PredictEvents", "PredictLastAction"), ("PredictLastAction", "PredictEvents")])
+def test_each_trains_the_extractor_of_the_general_recipe(kept, dropped):
+    def first_layer(weight):
+        changes = {f"policy_kwargs.objectives.{kept}.weight": weight, f"policy_kwargs.objectives.{dropped}": None}
+        changes |= {"callback": None, "learning_rate": 1e-3}
+        model, _ = make("starpilot", seed=0, overrides={"n_envs": 2, "n_steps": 16, "batch_size": 32, **changes})
+        return model.learn(32).policy.features_extractor.cnn[0].weight
+
+    assert not th.allclose(first_layer(0), first_layer(1))
+
+
+@pytest.mark.parametrize("objective", [PredictEvents, PredictLastAction])
+def test_continuous_actions_are_refused(objective):
+    with pytest.raises(ValueError, match=f"{objective.__name__} needs discrete actions"):
+        ProcgenPPO("GmmMlpPolicy", "Pendulum-v1", policy_kwargs={"objectives": [objective]})
