@@ -13,7 +13,7 @@ from sb3_fruitbot import (
     RecurrentProcgenPPO,
     make_procgen_vec_env,
 )
-from sb3_fruitbot.networks.value_heads import GatedLinearHead
+from sb3_fruitbot.networks.value_heads import CriticBatch, GatedLinearHead, GaussianMixtureHead
 from tests.helpers import TINY_IMPALA, LotteryEnv, weights
 
 TOY = {"features_extractor_class": "flatten", "net_arch": [16]}
@@ -31,6 +31,22 @@ def test_mixture_recovers_both_peaks(algorithm, policy, options):
     below = mixture.cdf(th.tensor([[-2.5], [-1.5], [2.5], [3.5]])).flatten()
     assert below[1] - below[0] == pytest.approx(0.5, abs=0.15)
     assert below[3] - below[2] == pytest.approx(0.5, abs=0.15)
+
+
+def test_only_the_squared_error_of_the_mixtures_mean_reaches_the_layers_below():
+    head, latent, returns = GaussianMixtureHead(4, 3), th.randn(5, 4, requires_grad=True), th.randn(5)
+    values = head(latent).flatten()
+    head.loss(CriticBatch(latent, values, returns, values, None)).sum().backward()
+    th.testing.assert_close(latent.grad, 2 * (values - returns)[:, None] * head.linear.weight[0])
+    assert head.linear.weight.grad.abs().sum(dim=1).min() > 0
+
+
+def test_a_mixture_stored_without_its_mark_stays_as_it_was_when_stored_again():
+    old, loaded, again = (GaussianMixtureHead(1, 2) for _ in range(3))
+    old.linear.bias.data = th.tensor([th.tensor(3.0).log(), 0, 4, 8, 0, 0])
+    loaded.load_state_dict({name: value for name, value in old.state_dict().items() if name.startswith("linear")})
+    again.load_state_dict(loaded.state_dict())
+    assert [head(th.zeros(1, 1)).item() for head in (loaded, again)] == pytest.approx([5, 5])
 
 
 def test_baseline_is_the_mixtures_mean():

@@ -1,6 +1,5 @@
 """What this package's feed-forward and recurrent policies add to SB3's."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -191,8 +190,6 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self._read_env(model.env)
         if is_new_rollout:
             self.value_net.observe(th.as_tensor(model.rollout_buffer.returns, device=self.device))
-        if model.clip_range_vf is not None and self.value_head == "gmm":
-            warnings.warn("clip_range_vf has no effect on a gmm critic, which is trained by likelihood", stacklevel=2)
         if isinstance(self.optimizer, Muon):
             self.optimizer.orthogonalize_all = self.graphed(orthogonalize_all)
         if self.chunk_size:

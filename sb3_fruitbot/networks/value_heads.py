@@ -49,29 +49,49 @@ class LinearHead(ValueHead):
 
 
 class GaussianMixtureHead(ValueHead):
-    """A mixture of Gaussians over the return, whose mean is the value. It is trained on ``mixture()``'s likelihood."""
+    """
+    A mixture of Gaussians over the return. Its mean, the value, is trained by squared error as a linear head's is, and its
+    shape around the mean by likelihood. Only the former reaches the layers below: a likelihood's gradient grows as a
+    component narrows, so states that are already predictable would swamp them (Stirn et al. 2023, arxiv.org/abs/2212.09184).
+    """
 
     #: A component that narrowed without limit onto a repeated return would make the likelihood unbounded.
     MIN_STD = 0.05
+    #: Keeps the likelihood a small part of the gradient's norm, which is clipped as a whole.
+    LIKELIHOOD_WEIGHT = 0.1
 
     def __init__(self, latent_dim: int, n_components: int) -> None:
         super().__init__()
         self.linear = nn.Linear(latent_dim, 3 * n_components)
         nn.init.orthogonal_(self.linear.weight, gain=0.1)
+        self.linear.weight.data[0] *= 10
         # Components that start equal get equal gradients and never part.
         means = th.linspace(-1, 1, n_components + 2)[1:-1]
         self.linear.bias.data = th.cat([th.zeros(n_components), means, th.zeros(n_components)])
+        # A softmax needs one logit fewer than it has outputs, so the first of the layer's outputs is free to be the mean.
+        # Stored models without this mark use it as a logit, and go on being trained by likelihood alone.
+        self.register_buffer("mean_mark", th.tensor(True))
+        self._outputs_mean = True
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        self._outputs_mean = bool(state_dict.setdefault(f"{prefix}mean_mark", th.tensor(False)))
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def mixture(self, latent: th.Tensor) -> MixtureSameFamily:
         logits, means, raw_stds = self.linear(latent).float().chunk(3, dim=-1)
+        if self._outputs_mean:
+            mean, logits = logits[..., :1].detach(), nn.functional.pad(logits[..., 1:], (1, 0))
+            means = mean + means - (logits.softmax(dim=-1) * means).sum(dim=-1, keepdim=True)
         components = Normal(means, nn.functional.softplus(raw_stds) + self.MIN_STD, validate_args=False)
         return MixtureSameFamily(Categorical(logits=logits, validate_args=False), components, validate_args=False)
 
     def forward(self, latent: th.Tensor) -> th.Tensor:
-        return self.mixture(latent).mean.unsqueeze(-1)
+        return self.linear(latent)[..., :1] if self._outputs_mean else self.mixture(latent).mean.unsqueeze(-1)
 
     def loss(self, batch: CriticBatch) -> th.Tensor:
-        return -self.mixture(batch.latent).log_prob(batch.returns)
+        if not self._outputs_mean:
+            return -self.mixture(batch.latent).log_prob(batch.returns)
+        return super().loss(batch) - self.LIKELIHOOD_WEIGHT * self.mixture(batch.latent.detach()).log_prob(batch.returns)
 
 
 class GatedLinearHead(ValueHead):
