@@ -6,12 +6,14 @@ import json
 from sb3_fruitbot_cli.arguments import add_device_argument, user_path
 
 # Each of our rows, and the stock row that it is compared with.
-_COMPARISONS = {"default": "stock", "best": "stock", "paper": "stock", "impala_lstm": "stock_lstm"}
+_USUAL = {"default": "stock", "best": "stock", "general": "stock", "paper": "stock", "impala_lstm": "stock_lstm"}
+# On a CPU without instructions for it, these take many minutes.
+_COMPARISONS = {**_USUAL, "paper_bfloat16": "stock", "impala_lstm_bfloat16": "stock_lstm"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", type=user_path, metavar="FILE", help="write the figures")
-    parser.add_argument("--presets", nargs="+", choices=list(_COMPARISONS), default=list(_COMPARISONS), help="time only these")
+    parser.add_argument("--presets", nargs="+", choices=list(_COMPARISONS), default=list(_USUAL), help="the rows to time")
     parser.add_argument(
         "--batch-size", type=int, default=2048, help="minibatch of the IMPALA rows (default: the paper's 2048)"
     )
@@ -48,6 +50,6 @@ def run(args: argparse.Namespace) -> None:
         table.add_row(
             name, f"{row['frames_per_second']:,.0f}", f"{row['speedup']:.2f}", *shares, f"{row['peak_memory_mib']:,.0f}"
         )
-    Console(width=100).print(table)
+    Console(width=110).print(table)
     if args.json:
         write_text(args.json, json.dumps({"format": 1, "machine": machine, "rows": rows}, indent=2))

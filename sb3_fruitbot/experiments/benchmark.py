@@ -24,7 +24,7 @@ from sb3_fruitbot.tasks.base import count_frames
 from sb3_fruitbot.tasks.procgen.engines import engine_version
 from sb3_fruitbot.tasks.procgen.vec_env import make_procgen_vec_env
 
-_FAST_RECIPES = {"default": "ppo", "best": "best"}
+_FAST_RECIPES = {"default": "ppo", "best": "best", "general": "general"}
 _FAST_RECIPE_ROLLOUTS = 20
 #: A GPU takes milliseconds over one.
 _IMPALA_ROLLOUTS_ON_GPU = 16
@@ -86,7 +86,7 @@ def _measure_game() -> dict[str, Any]:
 
 
 def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
-    algo = "ppo_lstm" if name.endswith("lstm") else "ppo"
+    algo = "ppo_lstm" if "lstm" in name else "ppo"
     on_gpu = get_device(device).type != "cpu"
     preset, n_rollouts = _FAST_RECIPES.get(name), _FAST_RECIPE_ROLLOUTS
     changes: dict[str, Any] = {}
@@ -94,6 +94,8 @@ def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
         # A rollout of one full minibatch does the same work per frame as the paper's rollout of eight.
         preset, n_rollouts = "impala_lstm" if algo == "ppo_lstm" else "paper", _IMPALA_ROLLOUTS_ON_GPU if on_gpu else 1
         changes.update(batch_size=batch_size, n_steps=batch_size // 64)
+    if name.endswith("bfloat16"):
+        changes["policy_kwargs.mixed_precision"] = True
     if name.startswith("stock"):
         changes["policy"] = "CnnLstmPolicy" if algo == "ppo_lstm" else "CnnPolicy"
         changes["policy_kwargs"] = {"features_extractor_class": PlainImpalaCNN, "net_arch": []}

@@ -1,14 +1,15 @@
 """SB3's frame stack, without its slow copies."""
 
+from typing import Any
+
 import numpy as np
 from stable_baselines3.common.vec_env import VecFrameStack
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 
 class FastFrameStack(VecFrameStack):
     """With channels last, ``VecFrameStack`` moves three bytes at a time, which takes longer than some games do."""
 
-    def step_wait(self) -> VecEnvStepReturn:
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         stacker = self.stacked_obs
         if len(self.observation_space.shape or ()) != 3 or stacker.channels_first:
             return super().step_wait()

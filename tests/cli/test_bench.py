@@ -2,7 +2,9 @@ import json
 import time
 
 import pytest
+import torch as th
 
+from sb3_fruitbot import ImpalaCNN
 from sb3_fruitbot.experiments import benchmark
 from tests.helpers import run_cli
 
@@ -27,3 +29,12 @@ def test_speed_is_compared_with_the_rows_own_baseline(monkeypatch, tmp_path):
     rows = json.loads((tmp_path / "bench.json").read_text())["rows"]
     assert [rows[name]["speedup"] for name in speeds] == [200, 1, 100, 1, 3]
     assert rows["default"]["share_of_limit"] == 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "dtype"), [("paper", th.float32), ("paper_bfloat16", th.bfloat16)])
+def test_only_the_bfloat16_rows_train_in_it(name, dtype, monkeypatch):
+    seen, forward = [], ImpalaCNN.forward
+    monkeypatch.setattr(ImpalaCNN, "forward", lambda *args: seen.append(forward(*args)) or seen[-1])
+    benchmark._measure(name, 64, "cpu")
+    assert {features.dtype for features in seen if features.requires_grad} == {dtype}
