@@ -5,10 +5,13 @@ from .algorithms.ppo import ProcgenPPO as ProcgenPPO
 from .algorithms.ppo import RecurrentProcgenPPO as RecurrentProcgenPPO
 from .algorithms.predictions import PredictEvents as PredictEvents
 from .algorithms.predictions import PredictLastAction as PredictLastAction
+from .algorithms.prioritized import PrioritizedDQN as PrioritizedDQN
+from .callbacks.baselines import LikeBaselinesCallback as LikeBaselinesCallback
 from .callbacks.curiosity import CuriosityCallback as CuriosityCallback
 from .callbacks.entropy import LinearEntropyCallback as LinearEntropyCallback
 from .callbacks.entropy import ScaledEntropyCallback as ScaledEntropyCallback
 from .callbacks.level_replay import LevelReplayCallback as LevelReplayCallback
+from .callbacks.rooms import RoomCountCallback as RoomCountCallback
 from .callbacks.survival import LossPenaltyCallback as LossPenaltyCallback
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.recording import record as record

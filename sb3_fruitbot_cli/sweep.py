@@ -1,6 +1,7 @@
 """Train a grid of settings times seeds, evaluate each run, and compare them in a report."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 
 from sb3_fruitbot_cli.arguments import add_device_argument, user_path
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sb3_fruitbot.experiments.folders import exclusive_use, run_state
+    from sb3_fruitbot.experiments.folders import as_begun, exclusive_use, run_state
     from sb3_fruitbot.experiments.sweeps.grid import find_sweep, read_jobs
     from sb3_fruitbot.experiments.sweeps.schedule import run_jobs
     from sb3_fruitbot.experiments.sweeps.slots import make_slots
@@ -31,17 +32,18 @@ def run(args: argparse.Namespace) -> None:
 
     path = find_sweep(args.sweep)
     folder = args.output or Path("logs", path.stem)
-    if args.dry_run:
-        with reading_only():
-            for name, job in read_jobs(path).items():
+    with reading_only() if args.dry_run else nullcontext():
+        planned = as_begun(lambda: read_jobs(path), lambda jobs: {folder / name: job for name, job in jobs.items()})
+        if args.dry_run:
+            for name, job in planned.items():
                 state = run_state(folder / name, job, "--output") if job else "unchecked"
                 print(
                     f"{state:10}{folder / name}",
                     f" {job.game}, {job.algo}, {job.hyperparams['n_timesteps']:,} steps" if job else "",
                 )
-        return
+            return
 
-    jobs = {name: job for name, job in read_jobs(path).items() if job}
+    jobs = {name: job for name, job in planned.items() if job}
     unfinished = {name: job for name, job in jobs.items() if run_state(folder / name, job, "--output") != "finished"}
     slots = make_slots(args.threads, args.workers, args.device, args.runs_per_gpu, args.ray_address, len(jobs))
     print(f"{len(jobs)} runs in {folder}, of which {len(jobs) - len(unfinished)} are already finished")

@@ -1,9 +1,11 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
+from sb3_fruitbot import evaluate, read_runs, train
 from sb3_fruitbot.experiments.choosing import choose_spec
 from sb3_fruitbot.experiments.sweeps.grid import read_jobs
 from sb3_fruitbot.lookup import parse_parts
@@ -57,3 +59,14 @@ def test_each_wrapper_line_works_on_a_real_game(line):
     env = choose_spec("breakout-icm", entry).task.make_env(1, 0, training=True)
     env.reset()
     assert env.step([0])[0][0] in env.observation_space
+
+
+@pytest.mark.slow
+def test_the_dm_control_example_trains_evaluates_and_reports(in_tmp_path):
+    need("dm_control")
+    example = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/games.md").read_text(), re.DOTALL)[-1]
+    Path("mine.yml").write_text(example)
+    changes = {"n_envs": 2, "evaluation.test_episodes": 1}
+    run = train("cartpole-balance", preset="mine.yml", frames=256, overrides=changes, verbose=0)
+    assert pd.read_csv(run.folder / "progress.csv")["curiosity/bonus"][0] > 0
+    assert read_runs("logs")["return"].tolist() == [evaluate(run.folder).mean_return]

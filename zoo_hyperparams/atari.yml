@@ -34,3 +34,9 @@ breakout-icm-only:
   <<: *curious
   callback:
     - sb3_fruitbot.CuriosityCallback: {weight: 0.01, extrinsic_weight: 0, n_updates: 8, layers: [256]}
+
+montezuma-icm:
+  <<: *curious
+  callback:
+    - sb3_fruitbot.CuriosityCallback: {weight: 0.01, n_updates: 8, layers: [256]}
+    - sb3_fruitbot.RoomCountCallback

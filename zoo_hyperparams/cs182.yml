@@ -4,11 +4,12 @@ fruitbot:
   policy: GmmCnnPolicy
   policy_kwargs:
     features_extractor_class: impala_cnn
-    features_extractor_kwargs: {depths: [16, 64, 64]}
+    features_extractor_kwargs: {depths: [16, 64, 64], like_tensorflow: true}
   callback:
+    - sb3_fruitbot.LikeBaselinesCallback
     - sb3_fruitbot.ScaledEntropyCallback: {ent_scalar: 1.0}
   env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}
-  normalize: {norm_obs: false, norm_reward: true}
+  normalize: {norm_obs: false, norm_reward: true, gamma: 0.99}
   n_timesteps: 5_000_000
   n_envs: 32
   n_steps: 256
@@ -18,6 +19,7 @@ fruitbot:
   gae_lambda: 0.95
   learning_rate: 5.0e-4
   clip_range: 0.2
+  clip_range_vf: 0.2
   ent_coef: 0.01
   vf_coef: 0.25  # The study weights half the squared error by 0.5; SB3 does not halve it.
   max_grad_norm: 0.5

@@ -1,7 +1,7 @@
 # Super Mario Bros with double, dueling DQN. Needs the mario extra.
 mario:
   policy: DoubleDuelingPolicy
-  policy_kwargs: {features_extractor_class: nature_cnn}
+  policy_kwargs: {features_extractor_class: nature_cnn, net_arch: [512]}  # A hidden layer in each stream.
   env_kwargs: {stages: [1-1], test_stages: [2-1], moves: simple}
   env_wrapper:
     - stable_baselines3.common.atari_wrappers.MaxAndSkipEnv: {skip: 8}

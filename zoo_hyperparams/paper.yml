@@ -4,10 +4,12 @@ fruitbot: &paper
   policy: ProcgenCnnPolicy
   policy_kwargs:
     features_extractor_class: impala_cnn
-    features_extractor_kwargs: {depths: [16, 32, 32]}
+    features_extractor_kwargs: {depths: [16, 32, 32], like_tensorflow: true}
     net_arch: []
   env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}
-  normalize: {norm_obs: false, norm_reward: true}
+  normalize: {norm_obs: false, norm_reward: true, gamma: 0.99}
+  callback:
+    - sb3_fruitbot.LikeBaselinesCallback
   n_timesteps: 25_000_000
   n_envs: 64
   n_steps: 256

@@ -65,6 +65,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     """
 
     default_value_head = "fc"
+    #: Set by ``LikeBaselinesCallback``.
+    takes_larger_value_loss = False
     value_net: Any
 
     def __init__(

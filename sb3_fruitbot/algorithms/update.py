@@ -73,6 +73,8 @@ class PPOUpdate:
             "clip_fraction": (log_ratio.detach().expm1().abs() > coefficients.clip_range).float(),
         }
         terms["value_loss"] = _checked("value_loss", policy.value_net.loss(critic), terms)
+        if policy.takes_larger_value_loss:
+            terms["value_loss"] = th.maximum(terms["value_loss"], policy.value_net.loss(critic._replace(clip_range=None)))
         loss = terms["policy_gradient_loss"] + coefficients.ent_coef * terms["entropy_loss"]
         loss = loss + coefficients.vf_coef * terms["value_loss"]
         for objective in policy.objectives:

@@ -56,16 +56,18 @@ class CuriosityCallback(BaseCallback):
         model = self.model
         if not isinstance(model, OnPolicyAlgorithm):
             raise TypeError(f"CuriosityCallback needs an on-policy algorithm such as PPO, not {type(model).__name__}")
-        if not isinstance(model.action_space, spaces.Discrete) or isinstance(model.observation_space, spaces.Dict):
+        if not isinstance(model.action_space, spaces.Discrete | spaces.Box) or isinstance(
+            model.observation_space, spaces.Dict
+        ):
             raise ValueError(
-                "CuriosityCallback needs discrete actions, and images or vectors as observations, "
+                "CuriosityCallback needs Discrete or Box actions, and images or vectors as observations, "
                 f"not {model.action_space} and {model.observation_space}"
             )
         # With random numbers of its own, the module leaves those of the policy as they would be without it.
         self._generator = np.random.default_rng(model.seed)
         with th.random.fork_rng(devices=[]):
             th.default_generator.manual_seed(int(self._generator.integers(2**63)))
-            self.module = CuriosityModel(model.observation_space, int(model.action_space.n), self.layers).to(model.device)
+            self.module = CuriosityModel(model.observation_space, model.action_space, self.layers).to(model.device)
         self.optimizer = th.optim.Adam(self.module.parameters(), self.learning_rate, fused=True)
         self.error_statistics = RunningMeanStd(epsilon=1e-12)
         if hasattr(model, _STATE):
@@ -100,8 +102,19 @@ class CuriosityCallback(BaseCallback):
         is_last = steps == buffer.buffer_size - 1
         successors = buffer.observations[np.where(is_last, steps, steps + 1), envs]
         successors[is_last] = np.asarray(self.model._last_obs).reshape(buffer.n_envs, *successors.shape[1:])[envs[is_last]]
-        arrays = buffer.observations[steps, envs], buffer.actions[steps, envs, 0].astype(np.int64), successors
+        arrays = buffer.observations[steps, envs], self._as_played(buffer.actions[steps, envs]), successors
         return self.module(*(th.as_tensor(array, device=self.model.device) for array in arrays))
+
+    def _as_played(self, actions: np.ndarray) -> np.ndarray:
+        """The buffer holds continuous actions before they are clipped. These are clipped, and run from -1 to 1 if bounded."""
+        space = self.model.action_space
+        if not isinstance(space, spaces.Box):
+            return actions
+        low, high = space.low.flatten(), space.high.flatten()
+        if not self.model.policy.squash_output:
+            actions = actions.clip(low, high)
+            actions = (2 * actions - low - high) / np.maximum(high - low, 1e-8) if space.is_bounded() else actions
+        return actions.astype(np.float32)
 
     def _train(self, transitions: np.ndarray) -> None:
         history = []

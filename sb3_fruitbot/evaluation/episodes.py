@@ -11,8 +11,6 @@ from sb3_fruitbot.evaluation.agent import Agent, Decision
 from sb3_fruitbot.tasks.base import Task
 from sb3_fruitbot.tasks.episode import Episode
 
-_LEVELS_PER_BATCH = 125
-
 
 def play_levels(
     policy: BasePolicy,
@@ -30,8 +28,8 @@ def play_levels(
 
     :param on_decision: Called after each step with the policy's decision and the step's infos
     """
-    for start in range(0, len(task.levels), _LEVELS_PER_BATCH):
-        batch = task.levels[start : start + _LEVELS_PER_BATCH]
+    for start in range(0, len(task.levels), task.levels_per_batch):
+        batch = task.levels[start : start + task.levels_per_batch]
         generators = [np.random.default_rng([seed, level, repeat]) for repeat in range(repeats) for level in batch]
         agent = Agent(policy, generators, deterministic, with_critic=on_decision is not None)
         with closing(task.on_levels(batch).make_level_envs(repeats)) as env:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.experiments.choosing import choose_spec
-from sb3_fruitbot.experiments.folders import claim_numbered_folder, exclusive_use
+from sb3_fruitbot.experiments.folders import as_begun, claim_numbered_folder, exclusive_use
 from sb3_fruitbot.experiments.models import make_model
 from sb3_fruitbot.experiments.resume import Resumption
 from sb3_fruitbot.experiments.run import Run, RunOptions, make_record, resumption_in
@@ -77,7 +78,8 @@ def train(
         seed = RunRecord.read(Path(folder or "")).seed if is_started else int(np.random.default_rng().integers(2**32))
     has_budget = frames is not None or "n_timesteps" in overrides
     resumption = Resumption.of(find_model(resume), has_budget or None) if resume else None
-    spec = choose_spec(env, preset, algo, seed, frames, overrides, resumption.model.run if resumption else None)
+    choose = partial(choose_spec, env, preset, algo, seed, frames, overrides, resumption.model.run if resumption else None)
+    spec = as_begun(choose, lambda spec: {Path(folder): spec.new_record()} if folder else {})
     spec = replace(spec, method=method or spec.method)
     hint = "To resume, make the same call again." if folder else "To resume, pass its folder as resume."
     options = RunOptions(device, verbose or -1, save_freq, save_replay_buffer=save_replay_buffer, resume_hint=hint)

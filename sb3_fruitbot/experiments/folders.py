@@ -1,22 +1,26 @@
 """Giving each run a folder of its own."""
 
 import itertools
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 from stable_baselines3.common.utils import get_latest_run_id
 
 from sb3_fruitbot.evaluation.results import SCORES_FILE
 from sb3_fruitbot.experiments.logs import PROGRESS_FILE
+from sb3_fruitbot.experiments.presets import earlier_presets
 from sb3_fruitbot.experiments.python_text import read_as_data
 from sb3_fruitbot.experiments.spec import DICT_KEYS
 from sb3_fruitbot.lookup import user_modules
 from sb3_fruitbot.storage.files import write_bytes
 from sb3_fruitbot.storage.models import newest_model
 from sb3_fruitbot.storage.record import CODE_FOLDER, RUN_FILE, RunRecord
+
+Plan = TypeVar("Plan")
 
 
 def claim_numbered_folder(parent: Path, name: str, suffix: str = "") -> Path:
@@ -49,16 +53,46 @@ def run_state(folder: Path, record: RunRecord, folder_flag: str) -> str:
         if newest_model(folder) or (folder / PROGRESS_FILE).exists():
             raise ValueError(f"{folder} holds another run. Choose another {folder_flag}")
         return "new"
-    ours, theirs = _settings(record), _settings(RunRecord.read(folder))
-    if differing := [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]:
+    if differing := _differences(folder, record):
         raise ValueError(f"{folder} holds another run, which differs in {', '.join(differing)}. Choose another {folder_flag}")
     return "finished" if (folder / SCORES_FILE).is_file() else "started" if newest_model(folder) else "new"
+
+
+def as_begun(choose: Callable[[], Plan], runs_of: Callable[[Plan], Mapping[Path, RunRecord | None]]) -> Plan:
+    """
+    What ``choose`` makes of today's presets or, if its folders' runs began with earlier ones, of those.
+
+    :param runs_of: The runs of what was chosen, by their folders
+    """
+
+    def fits(plan: Plan) -> bool:
+        return not any(
+            run and (folder / RUN_FILE).is_file() and _differences(folder, run) for folder, run in runs_of(plan).items()
+        )
+
+    if not fits(plan := choose()):
+        with earlier_presets(), suppress(ValueError):
+            if fits(earlier := choose()):
+                warnings.warn("This began with an earlier release's preset, and keeps those settings", stacklevel=2)
+                return earlier
+    return plan
+
+
+def _differences(folder: Path, record: RunRecord) -> list[str]:
+    ours, theirs = _settings(record), _settings(RunRecord.read(folder))
+    return [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
 
 
 def _settings(record: RunRecord) -> dict[str, Any]:
     entry = record.to_dict()["hyperparams"]
     entry.update({key: read_as_data(entry[key]) or None for key in DICT_KEYS if key in entry})
-    return {"env_name": record.game, "algo": record.algo, "seed": record.seed, **entry}
+    return {
+        "env_name": record.game,
+        "algo": record.algo,
+        "seed": record.seed,
+        **entry,
+        "callback": entry.get("callback") or None,
+    }
 
 
 def keep_user_code(folder: Path) -> None:

@@ -3,7 +3,9 @@
 import functools
 import importlib
 import runpy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -15,11 +17,24 @@ from sb3_fruitbot.validation import check_choice
 PRESET_FOLDER = Path(__file__).parents[2] / "zoo_hyperparams"
 #: Where each algorithm looks for a game's entry when there is no ``-conf``.
 _DEFAULT_PRESETS = {
-    "ppo": ("ppo", "general", "minigrid", "mario", "atari", "snake"),
+    "ppo": ("ppo", "general", "minigrid", "mario", "atari", "retro", "snake"),
     "ppo_lstm": ("ppo_lstm", "impala_lstm"),
     "a2c": ("mario_a2c",),
     "dqn": ("mario_dqn",),
 }
+#: Presets whose settings have changed since a release, and the names under which the earlier ones are kept.
+_EARLIER_PRESETS = {"general": "columns", "paper": "paper_sb3", "cs182": "cs182_sb3", "mario_dqn": "mario_dqn_linear"}
+_reads_earlier = ContextVar("reads_earlier", default=False)
+
+
+@contextmanager
+def earlier_presets() -> Iterator[None]:
+    """Within this, a preset's name gives its earlier settings."""
+    token = _reads_earlier.set(True)
+    try:
+        yield
+    finally:
+        _reads_earlier.reset(token)
 
 
 def list_presets() -> dict[str, Path]:
@@ -63,7 +78,7 @@ def _read_entries(config: str) -> tuple[str, dict[str, Any]]:
         if config.lower() not in list_presets() and (entries := _import_entries(config)) is not None:
             return config, entries
         name = check_choice("preset", config, list_presets())
-        return str(list_presets()[name]), _read_preset(name)
+        return str(list_presets()[name]), _read_preset(_EARLIER_PRESETS.get(name, name) if _reads_earlier.get() else name)
     if not path.is_file():
         similar = [other for suffix in (".yml", ".yaml") if (other := Path(f"{path}{suffix}")).is_file()]
         hint = f"Did you mean {similar[0]}?" if similar else f"Presets go by name alone: {', '.join(list_presets())}"

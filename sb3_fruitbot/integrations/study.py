@@ -13,7 +13,7 @@ from sb3_fruitbot.evaluation.evaluate import evaluate_for_frames
 from sb3_fruitbot.evaluation.results import SCORES_FILE
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.experiments.choosing import choose_spec
-from sb3_fruitbot.experiments.folders import exclusive_use
+from sb3_fruitbot.experiments.folders import as_begun, exclusive_use
 from sb3_fruitbot.experiments.presets import read_entry
 from sb3_fruitbot.experiments.resume import Resumption
 from sb3_fruitbot.experiments.run import Run, RunOptions, resumption_in
@@ -45,9 +45,11 @@ def entry_from_flags(flags: argparse.Namespace) -> dict[str, Any]:
     }
     if extractor == "impala_cnn":
         policy_kwargs["features_extractor_kwargs"] = {
-            "depths": [check_integer(f"--imp_h{stage}", getattr(flags, f"imp_h{stage}"), 1, 1024) for stage in (1, 2, 3)]
+            **entry["policy_kwargs"]["features_extractor_kwargs"],
+            "depths": [check_integer(f"--imp_h{stage}", getattr(flags, f"imp_h{stage}"), 1, 1024) for stage in (1, 2, 3)],
         }
     scaled_entropy = {"sb3_fruitbot.ScaledEntropyCallback": {"ent_scalar": check_number("--ent_scalar", flags.ent_scalar)}}
+    other_callbacks = [item for item in entry["callback"] if "sb3_fruitbot.ScaledEntropyCallback" not in item]
     return {
         **entry,
         "policy": "ProcgenCnnLstmPolicy" if recurrent else "ProcgenCnnPolicy",
@@ -57,12 +59,12 @@ def entry_from_flags(flags: argparse.Namespace) -> dict[str, Any]:
             "num_levels": flags.num_levels,
             "start_level": flags.start_level,
         },
-        "callback": [scaled_entropy] if flags.entropy_fn == "scaled" else [],
+        "callback": other_callbacks + [scaled_entropy] * (flags.entropy_fn == "scaled"),
         "n_envs": check_integer("--num_envs", flags.num_envs, 1, MAX_ENVS),
         "n_timesteps": check_integer("--num_timesteps", flags.num_timesteps, 1),
         "n_steps": _STEPS_PER_UPDATE,
         "batch_size": flags.num_envs * _STEPS_PER_UPDATE // _MINIBATCHES,
-        "clip_range_vf": None if flags.value_fn == "gmm" else entry["clip_range"],
+        "clip_range_vf": entry.get("clip_range_vf") if flags.value_fn == "gmm" else entry["clip_range"],
         "ent_coef": flags.ent_coef,
         "gamma": check_number("--gamma", flags.gamma, 0, 1),
         "gae_lambda": check_number("--lam", flags.lam, 0, 1),
@@ -75,7 +77,11 @@ def train(flags: argparse.Namespace) -> None:
     start = Resumption.of(find_model(flags.model_loc), adds_budget=True) if flags.model_loc else None
     earlier = start.model.run if start else None
     algo = (earlier and earlier.algo) or ("ppo_lstm" if flags.cnn_fn.endswith("lstm") else "ppo")
-    spec = choose_spec(game, entry_from_flags(flags), algo, check_integer("--seed", flags.seed, 0, 2**32 - 1), resumed=earlier)
+    seed = check_integer("--seed", flags.seed, 0, 2**32 - 1)
+    spec = as_begun(
+        lambda: choose_spec(game, entry_from_flags(flags), algo, seed, resumed=earlier),
+        lambda spec: {folder: spec.new_record()},
+    )
     options = RunOptions(
         flags.device,
         verbose=2,

@@ -23,10 +23,11 @@ class CuriosityModel(nn.Module):
     :param layers: The encoder's dense layers. On images, four convolutions come before them.
     """
 
-    def __init__(self, observation_space: spaces.Space, n_actions: int, layers: Sequence[int]) -> None:
+    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, layers: Sequence[int]) -> None:
         super().__init__()
         self.observation_space = observation_space
-        self.n_actions = n_actions
+        self.n_actions = n_actions = spaces.flatdim(action_space)
+        self.is_discrete = isinstance(action_space, spaces.Discrete)
         self.convolutions = nn.Sequential()
         if is_image_space(observation_space):
             channels, height, width = image_shape(observation_space, type(self).__name__)
@@ -45,11 +46,18 @@ class CuriosityModel(nn.Module):
         return self.encoder(self.convolutions(channels_last(inputs)) if self.convolutions else inputs)
 
     def forward(self, observations: th.Tensor, actions: th.Tensor, successors: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
-        """Per transition, the inverse model's loss and the forward model's error."""
+        """
+        Per transition, the inverse model's loss and the forward model's error.
+
+        :param actions: As a rollout buffer holds them, one row each
+        """
         before, after = self.encode(th.cat([observations, successors])).chunk(2)
-        logits = self.inverse_model(th.cat([before, after], dim=1))
+        guess = self.inverse_model(th.cat([before, after], dim=1))
+        if self.is_discrete:
+            inverse_loss = nn.functional.cross_entropy(guess, actions.flatten().long(), reduction="none")
+            actions = nn.functional.one_hot(actions.flatten().long(), self.n_actions)
+        else:
+            inverse_loss = (guess - actions).square().mean(dim=1)
         # Only the inverse model trains the encoder. The forward model would reward it for a constant output.
-        predicted = self.forward_model(th.cat([before.detach(), nn.functional.one_hot(actions, self.n_actions)], dim=1))
-        return nn.functional.cross_entropy(logits, actions, reduction="none"), (predicted - after.detach()).square().mean(
-            dim=1
-        )
+        predicted = self.forward_model(th.cat([before.detach(), actions], dim=1))
+        return inverse_loss, (predicted - after.detach()).square().mean(dim=1)

@@ -89,6 +89,8 @@ class Task(ABC):
     wrappers: Wrappers
 
     unit: ClassVar[str]
+    #: How many levels an evaluation plays at once.
+    levels_per_batch: ClassVar[int] = 125
     #: Keys of SB3's ``episode`` record whose means are logged.
     logged_metrics: ClassVar[Mapping[str, str]] = {}
 

@@ -6,20 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from sb3_fruitbot.lookup import check_may_run
-
 
 def make_minigrid(env_id: str, render_mode: str | None = None, **kwargs: Any) -> gym.Env[Any, Any]:
     return gym.make(f"minigrid:{env_id}", render_mode=render_mode, **kwargs)
-
-
-def make_atari(env_id: str, render_mode: str | None = None, **kwargs: Any) -> gym.Env[Any, Any]:
-    import ale_py
-
-    if ":" in str(env_id):
-        check_may_run(f"The module in the env_id {env_id}")
-    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    return gym.make(env_id, render_mode=render_mode, **kwargs)
 
 
 @dataclass(frozen=True)
@@ -41,7 +30,7 @@ class Game:
 
 
 _MINIGRID = Family("catalog.make_minigrid", "minigrid", ("minigrid",))
-_ATARI = Family("catalog.make_atari", "atari", ("ale_py", "cv2"))
+_ATARI = Family("atari.make_atari", "atari", ("ale_py", "cv2"))
 _MARIO = Family("mario.make_mario", "mario", ("gym_super_mario_bros", "cv2"))
 _DOORKEY = Game(_MINIGRID, {"env_id": "MiniGrid-DoorKey-8x8-v0"})
 _BREAKOUT = Game(_ATARI, {"env_id": "BreakoutNoFrameskip-v4"})
@@ -57,6 +46,8 @@ GYM_GAMES = {
     "breakout-icm": _BREAKOUT,
     "breakout-tv-icm": _BREAKOUT,
     "breakout-icm-only": _BREAKOUT,
+    "montezuma-icm": Game(_ATARI, {"env_id": "MontezumaRevengeNoFrameskip-v4"}),
+    "retro": Game(Family("retro.RetroGame", "retro", ("stable_retro", "cv2")), {"game": "Airstriker-Genesis-v0"}),
     "snake": Game(Family("snake.SnakeEnv")),
 }
 

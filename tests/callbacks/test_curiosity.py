@@ -115,5 +115,28 @@ def test_episodes_of_one_step_get_no_bonus():
 def test_unsuitable_models_are_refused():
     with pytest.raises(TypeError, match="on-policy"):
         DQN("MlpPolicy", "CartPole-v1", buffer_size=10).learn(1, curiosity())
-    with pytest.raises(ValueError, match="discrete actions"):
-        PPO("MlpPolicy", "Pendulum-v1").learn(1, curiosity())
+    env = LotteryEnv()
+    env.action_space = spaces.MultiBinary(2)
+    with pytest.raises(ValueError, match="Discrete or Box actions"):
+        PPO("MlpPolicy", env).learn(1, curiosity())
+
+
+class Echo(gym.Env):
+    """Shows the last action."""
+
+    observation_space = spaces.Box(-1, 1, (2,), np.float32)
+    action_space = spaces.Box(-0.5, 0.5, (2,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action):
+        return action, 0.0, False, False, {}
+
+
+def test_the_inverse_model_learns_continuous_actions_as_they_were_played():
+    callback = curiosity(weight=1, learning_rate=0.01, n_updates=100)
+    model = PPO("MlpPolicy", Echo(), **SMALL).learn(96, callback)
+    features = callback.module.encode(th.tensor([[0.5, 0.5], [0.5, -0.25]]))
+    assert callback.module.inverse_model(features.flatten()).tolist() == pytest.approx([1, -0.5], abs=0.2)
+    assert model.rollout_buffer.rewards.min() > 0

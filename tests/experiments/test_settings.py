@@ -187,7 +187,22 @@ def test_settings_that_would_waste_the_run_get_a_warning(preset, changes, messag
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "preset", ["ppo", "best", "hard", "general", "general_large", "columns", "paper", "cs182", "drac", "plr", "ppg"]
+    "preset",
+    [
+        "ppo",
+        "best",
+        "hard",
+        "general",
+        "general_large",
+        "columns",
+        "paper",
+        "cs182",
+        "paper_sb3",
+        "cs182_sb3",
+        "drac",
+        "plr",
+        "ppg",
+    ],
 )
 def test_the_presets_get_no_warning(preset):
     assert choose_spec("fruitbot", preset).game == "fruitbot"

@@ -13,6 +13,7 @@ from stable_baselines3 import PPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sb3_fruitbot import NatureCNN
+from sb3_fruitbot.experiments.presets import earlier_presets
 from sb3_fruitbot.integrations import study
 from sb3_fruitbot.storage.models import newest_model
 from sb3_fruitbot.tasks.procgen import task
@@ -139,6 +140,19 @@ def test_another_run_is_never_overwritten():
         with pytest.raises(SystemExit, match=message):
             train(*flags)
     assert before == {path: path.read_bytes() for path in Path("run").rglob("[!.]*.*")}
+
+
+@pytest.mark.slow
+def test_a_run_that_began_with_the_earlier_preset_is_resumed_with_it():
+    with earlier_presets():
+        train("--value_fn", "gmm")
+    Path("run/scores.json").unlink()
+    with pytest.warns(UserWarning, match="earlier release's preset"):
+        earlier, today = train("--value_fn", "gmm"), train("--value_fn", "gmm", folder="new")
+    assert [model.policy.features_extractor.like_tensorflow for model in (earlier, today)] == [False, True]
+    assert earlier.clip_range_vf is None and today.fruitbot_run["hyperparams"]["callback"] == [
+        "sb3_fruitbot.LikeBaselinesCallback"
+    ]
 
 
 def test_a_long_cpu_run_points_to_the_fast_recipe(monkeypatch, capsys):

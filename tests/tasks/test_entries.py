@@ -37,7 +37,7 @@ def train(game, *flags, algo="ppo", time_limit=30, **changes):
     entry.update(sizes, n_timesteps=64, **{"batch_size": 16, "n_epochs": 2} if algo == "ppo" else {})
     entry["evaluation"] = {"validation_episodes": 1, "test_episodes": 2}
     entry["env_wrapper"] = [*entry.get("env_wrapper", ()), {"gymnasium.wrappers.TimeLimit": {"max_episode_steps": time_limit}}]
-    for callback in entry.get("callback", ()):
+    for callback in entry.get("callback", ())[:1]:
         callback["sb3_fruitbot.CuriosityCallback"].update(n_updates=1, batch_size=8)
     Path("short.yml").write_text(yaml.safe_dump({game: {**entry, **changes}}))
     run_zoo("train", "--algo", algo, "--env", game, "-conf", "short.yml", "--seed", 1, *flags)
@@ -51,6 +51,8 @@ def read_monitor(folder):
 @pytest.mark.parametrize("game", [game for game in GYM_GAMES if game != "mario"])
 @pytest.mark.slow
 def test_each_entry_trains_saves_and_evaluates(game):
+    if game == "retro":
+        need("stable_retro")
     folder = train(game)
     scores = json.loads((folder / "scores.json").read_text())
     assert (scores["label"], scores["n_episodes"], scores["training"]) == ("test", 2, None)
@@ -59,9 +61,11 @@ def test_each_entry_trains_saves_and_evaluates(game):
     assert hasattr(PPO.load(folder / f"{game}.zip"), "curiosity_state") == ("icm" in game)
 
 
-@pytest.mark.parametrize(("game", "fps"), [("snake", 15), ("minigrid-doorkey-tv-icm", 10), ("breakout-icm", 8)])
+@pytest.mark.parametrize(("game", "fps"), [("snake", 15), ("minigrid-doorkey-tv-icm", 10), ("breakout-icm", 8), ("retro", 15)])
 @pytest.mark.slow
 def test_record_report_and_enjoy(game, fps, capsys):
+    if game == "retro":
+        need("stable_retro")
     folder = train(game)
     episodes = evaluate(folder).episodes
     run_cli("record", folder, "--episodes", 2, "--panel")
@@ -211,6 +215,7 @@ def test_mario_rotates_through_its_stages():
     [
         ("minigrid-empty-icm", "minigrid", "minigrid"),
         ("breakout-icm", "cv2", "atari"),
+        ("retro", "stable_retro", "retro"),
         ("mario", "gym_super_mario_bros", "mario"),
     ],
 )

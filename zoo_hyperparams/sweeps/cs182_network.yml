@@ -2,7 +2,7 @@
 conf: cs182
 seeds: [1, 2, 3]
 frames: 1_000_000
-set: {policy_kwargs.value_head: fc, callback: null}
+set: {policy_kwargs.value_head: fc, callback.ScaledEntropyCallback: null}
 variants:
   impala_16: {policy_kwargs.features_extractor_kwargs.depths: [16, 16, 16]}
   impala_32: {policy_kwargs.features_extractor_kwargs.depths: [16, 32, 32]}

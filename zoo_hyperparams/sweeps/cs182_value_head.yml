@@ -2,6 +2,6 @@
 conf: cs182
 seeds: [1, 2, 3]
 frames: 1_000_000
-set: {callback: null}
+set: {callback.ScaledEntropyCallback: null}
 grid:
   policy_kwargs.value_head: [fc, gmm, lbmdp]
