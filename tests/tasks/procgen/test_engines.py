@@ -3,6 +3,7 @@ import importlib.util
 import json
 import multiprocessing
 import sys
+import threading
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,8 +14,10 @@ from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from sb3_fruitbot import make_procgen_vec_env
 from sb3_fruitbot.tasks.procgen.config import VISUAL_OPTIONS, GameConfig
+from sb3_fruitbot.tasks.procgen.engines.official import OfficialEngine
 from sb3_fruitbot.tasks.procgen.games import GAMES
 from sb3_fruitbot.tasks.procgen.vec_env import LevelSweepVecEnv
+from tests.helpers import need
 
 TRACES = [json.loads(line) for line in (Path(__file__).parents[2] / "data/procgen_traces.jsonl").read_text().splitlines()]
 DRAWN_DIFFERENTLY_BY_ENVPOOL = {"bossfight", "caveflyer", "dodgeball", "heist", "starpilot"}
@@ -186,3 +189,14 @@ def test_missing_system_library_names_the_package(monkeypatch):
     monkeypatch.setattr(envpool.ctypes, "CDLL", fail)
     with pytest.raises(ImportError, match="apt install libgl1"):
         envpool._load_qt_from_wheel()
+
+
+@pytest.mark.official_engine
+def test_an_official_game_can_be_collected_while_another_is_being_made():
+    need("procgen")
+    (game,) = OfficialEngine(GameConfig.parse("fruitbot"), [0])._games
+    closing = threading.Thread(target=game.close)
+    with game._ffi._lock:
+        closing.start()
+        closing.join(10)
+        assert not closing.is_alive()

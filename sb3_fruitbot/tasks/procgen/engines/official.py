@@ -2,6 +2,7 @@ import importlib
 import importlib.util
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -19,24 +20,28 @@ class OfficialEngine(Engine):
 
     def __init__(self, config: GameConfig, seeds: Sequence[int]) -> None:
         try:
-            self._games = [
-                self.import_library().ProcgenGym3Env(
-                    num=1,
-                    env_name=config.game,
-                    distribution_mode=config.engine_mode,
-                    start_level=config.levels.start,
-                    num_levels=len(config.levels),
-                    rand_seed=seed,
-                    num_threads=1,
-                    **config.visual_options,
-                )
-                for seed in seeds
-            ]
+            self._games = [self._make_game(config, seed) for seed in seeds]
         except OSError as error:
             raise ImportError(MISSING_SYSTEM_LIBRARY.format(error=error)) from error
         self._frames = np.stack([game.observe()[1]["rgb"][0] for game in self._games])
         # The game starts its next episode by itself, so a reset must not skip that one.
         self._on_first_frame = np.ones(len(seeds), dtype=bool)
+
+    def _make_game(self, config: GameConfig, seed: int) -> Any:
+        game = self.import_library().ProcgenGym3Env(
+            num=1,
+            env_name=config.game,
+            distribution_mode=config.engine_mode,
+            start_level=config.levels.start,
+            num_levels=len(config.levels),
+            rand_seed=seed,
+            num_threads=1,
+            **config.visual_options,
+        )
+        # cffi's first lookup of a function takes a lock that all games share. Left to the garbage collector's closing of
+        # this game, it could come while another game is being made under that lock, and wait for ever.
+        game._c_lib.libenv_close  # noqa: B018
+        return game
 
     @staticmethod
     def import_library() -> ModuleType:
