@@ -13,7 +13,8 @@ from sb3_fruitbot.tasks import retro_worker
 from sb3_fruitbot.tasks.gym_task import GymTask
 from sb3_fruitbot.tasks.wrappers import Reset, Step
 
-_RUN_FILE = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+#: Run as a script, the worker would have this folder on its import path.
+_WORKER = f"import runpy; runpy.run_path({retro_worker.__file__!r}, run_name='__main__')"
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class RetroGame(gym.Env[Any, Any]):
         self.render_mode = render_mode
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
-            command = [sys.executable, "-c", _RUN_FILE, retro_worker.__file__, str(theirs.fileno())]
-            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
+            self._process = subprocess.Popen([sys.executable, "-c", _WORKER], stdin=theirs.fileno())
         options = {name: value for name, value in {"game": game, "state": state, "scenario": scenario}.items() if value}
         self.observation_space, self.action_space, self.buttons = self._ask(options)
 

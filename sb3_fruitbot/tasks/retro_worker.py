@@ -24,4 +24,4 @@ def serve(connection: Connection) -> None:
 if __name__ == "__main__":
     # Ctrl-C reaches this process too, and it must finish the step after which the model is saved.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    serve(Connection(int(sys.argv[1])))
+    serve(Connection(sys.stdin.fileno()))
