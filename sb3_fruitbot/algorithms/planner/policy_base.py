@@ -15,6 +15,7 @@ from sb3_fruitbot.algorithms.planner.examples import CrashMemory
 from sb3_fruitbot.algorithms.planner.lattice import FRAME_SIDE, FRAMES_PER_MOVE, Lattice
 from sb3_fruitbot.algorithms.planner.model import EventModel
 from sb3_fruitbot.algorithms.planner.search import move_values
+from sb3_fruitbot.validation import check_keys, check_number
 
 _DISCOUNT = 0.95
 _REMEMBERED_FRAMES = 8192
@@ -33,7 +34,8 @@ class _Temperament(NamedTuple):
 
 
 # The search favours whichever near miss the model most underrates, so in play dangers count for more than they cost.
-_CAUTIOUS = _Temperament(event_rewards(other_food=-6, crash=-100, missed_present=-10), 0.01, 0)
+# Models that store no costs play with these, so a preset changes them and this line does not.
+_PLAY_COSTS = {"other_food": 6.0, "crash": 100.0, "missed_present": 10.0}
 # In training they count for less: the near misses that follow are the examples that the model lacks.
 _BOLD = _Temperament(event_rewards(other_food=-2, crash=-8, missed_present=-1), 0.1, 0.01)
 
@@ -45,6 +47,7 @@ class PlannerPolicyBase(ActorCriticPolicy):
     :param distribution_mode: ``easy`` or ``hard``, which decides the scale of the frames
     :param optimizer_class: As in SB3
     :param optimizer_kwargs: As in SB3
+    :param play_costs: How many fruit its cautious play would give to avoid ``other_food``, a ``crash`` or a ``missed_present``
     """
 
     action_dist: CategoricalDistribution
@@ -58,11 +61,18 @@ class PlannerPolicyBase(ActorCriticPolicy):
         distribution_mode: str = "easy",
         optimizer_class: type[th.optim.Optimizer] = Muon,
         optimizer_kwargs: dict[str, Any] | None = None,
+        play_costs: dict[str, float] | None = None,
     ) -> None:
         if observation_space.shape != (3, FRAME_SIDE, FRAME_SIDE):
             raise ValueError(f"The planner needs single FruitBot frames, of shape (3, 64, 64), not {observation_space.shape}")
         if action_space not in [spaces.Discrete(2 * reach + 1) for reach in range(1, FRAMES_PER_MOVE + 1)]:
             raise ValueError(f"The planner needs 3, 5, 7 or 9 moves from VecTimedActions, not {action_space}")
+        if not isinstance(play_costs, dict | None):
+            raise ValueError(f"play_costs must be key: value pairs, such as {{crash: 50}}, not {play_costs!r}")
+        self.play_costs = {**_PLAY_COSTS, **(play_costs or {})}
+        check_keys("play cost", self.play_costs, _PLAY_COSTS)
+        rewards = {event: -check_number(f"The cost of {event}", cost, 0) for event, cost in self.play_costs.items()}
+        self._cautious = _Temperament(event_rewards(**rewards), 0.01, 0)
         self.lattice = Lattice(distribution_mode)
         self.crash_memory = CrashMemory(_REMEMBERED_FRAMES)
         super().__init__(
@@ -83,18 +93,19 @@ class PlannerPolicyBase(ActorCriticPolicy):
     def _get_constructor_parameters(self) -> dict[str, Any]:
         inherited = super()._get_constructor_parameters()
         names = ("observation_space", "action_space", "lr_schedule", "optimizer_class", "optimizer_kwargs")
-        return {"distribution_mode": self.lattice.distribution_mode, **{name: inherited[name] for name in names}}
+        own = {"distribution_mode": self.lattice.distribution_mode, "play_costs": self.play_costs}
+        return own | {name: inherited[name] for name in names}
 
     def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
-        distribution, values = self._plan(obs, _CAUTIOUS if deterministic else _BOLD)
+        distribution, values = self._plan(obs, self._cautious if deterministic else _BOLD)
         actions = distribution.get_actions(deterministic)
         return actions, values, distribution.log_prob(actions)
 
     def get_distribution(self, obs: PyTorchObs) -> Distribution:
-        return self._plan(obs, _CAUTIOUS)[0]
+        return self._plan(obs, self._cautious)[0]
 
     def predict_values(self, obs: PyTorchObs) -> th.Tensor:
-        return self._plan(obs, _CAUTIOUS)[1]
+        return self._plan(obs, self._cautious)[1]
 
     def evaluate_actions(self, obs: PyTorchObs, actions: th.Tensor) -> NoReturn:
         raise TypeError("The planner has no policy gradient. Only PPO can train it, by collecting rollouts for its model")
@@ -104,7 +115,7 @@ class PlannerPolicyBase(ActorCriticPolicy):
         pixels = obs[:1].permute(0, 2, 3, 1)
         logits, own = self.event_model(pixels)
         places, columns = self.lattice.columns(pixels)[0][0].tolist(), [int(own)]
-        for values in move_values(logits.sigmoid(), _CAUTIOUS.rewards.to(self.device), _DISCOUNT):
+        for values in move_values(logits.sigmoid(), self._cautious.rewards.to(self.device), _DISCOUNT):
             shift = int(values[0, columns[-1]].argmax()) - self.event_model.reach
             columns.append(min(max(columns[-1] + shift, 0), len(places) - 1))
         return [(places[column], height) for column, height in zip(columns, self.lattice.heights.tolist(), strict=False)]

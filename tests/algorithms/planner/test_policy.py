@@ -37,6 +37,30 @@ def test_it_explores_only_in_rollouts():
     assert policy.action_dist.distribution.probs.min() > 1e-3 > playing.min()
 
 
+def test_play_costs_change_the_plan_and_are_stored(tmp_path):
+    env = make_env()
+    frames = th.as_tensor(env.reset()).permute(0, 3, 1, 2)
+    usual, stated, careless = (
+        PPO("PlannerPolicy", env, policy_kwargs={"play_costs": costs}, seed=0)
+        for costs in (None, {"other_food": 6, "crash": 100, "missed_present": 10}, {"crash": 0})
+    )
+    values = careless.policy.predict_values(frames)
+    assert th.equal(stated.policy.predict_values(frames), usual.policy.predict_values(frames))
+    assert (values > usual.policy.predict_values(frames)).all()
+    careless.save(tmp_path / "model.zip")
+    careless.policy.save(tmp_path / "policy.pt")
+    for policy in PPO.load(tmp_path / "model.zip").policy, PlannerPolicy.load(tmp_path / "policy.pt"):
+        assert th.equal(policy.predict_values(frames), values)
+
+
+@pytest.mark.parametrize(
+    "costs, message", [({"crahs": 1}, "Did you mean 'crash'"), ({"crash": -100}, "at least 0"), ([6, 100], "key: value pairs")]
+)
+def test_bad_play_costs_are_refused(costs, message):
+    with pytest.raises(ValueError, match=message):
+        PPO("PlannerPolicy", make_env(), policy_kwargs={"play_costs": costs})
+
+
 def test_a_policy_is_saved_alone(tmp_path):
     env = make_env(distribution_mode="hard")
     policy = PPO("PlannerPolicy", env, policy_kwargs={"distribution_mode": "hard"}).policy
