@@ -29,5 +29,6 @@ def measure_saliency(image: np.ndarray, probabilities: Callable[[np.ndarray], np
 
 def tint(frame: np.ndarray, saliency: np.ndarray) -> np.ndarray:
     scaled = Image.fromarray((saliency / max(saliency.max(), _CLEAR_CHANGE)).astype(np.float32))
-    strength = 0.5 * np.asarray(scaled.resize(frame.shape[1::-1], Image.Resampling.BILINEAR))[..., None]
+    height, width = frame.shape[:2]
+    strength = 0.5 * np.asarray(scaled.resize((width, height), Image.Resampling.BILINEAR))[..., None]
     return (frame + strength * (_COLOUR - frame)).astype(np.uint8)
