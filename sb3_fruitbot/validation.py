@@ -41,6 +41,12 @@ def check_integer(what: str, value: Any, low: float = -math.inf, high: float = m
     return int(value)
 
 
+def check_switch(what: str, value: Any) -> Any:
+    if value not in (True, False, "auto"):
+        raise ValueError(f"{what} must be true, false or auto, not {value!r}")
+    return value
+
+
 def describe_invalid(error: Any, *outer_keys: str) -> str:
     """One line for a pydantic ``ValidationError``. A value that may have several types gets the complaint of each."""
     first, *_ = problems = error.errors()

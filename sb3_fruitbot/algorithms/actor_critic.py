@@ -7,6 +7,7 @@ from typing import Any
 
 import torch as th
 from gymnasium import spaces
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
@@ -14,13 +15,13 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
-from torch.distributions import Categorical, MixtureSameFamily
+from torch.distributions import MixtureSameFamily
 
 from sb3_fruitbot.algorithms.advantages import recompute_advantages
 from sb3_fruitbot.algorithms.batches import Batch
-from sb3_fruitbot.algorithms.graphs import Graphed
+from sb3_fruitbot.algorithms.graphs import CudaGraphs, PolicyGraphs, UncheckedCategorical
 from sb3_fruitbot.algorithms.memory import keep_freed_memory
-from sb3_fruitbot.algorithms.objectives import DrAC, PolicyOutput, make_objective
+from sb3_fruitbot.algorithms.objectives import DrAC, FunctionObjective, PolicyOutput, make_objective
 from sb3_fruitbot.algorithms.optimizers import OPTIMIZERS, Muon, orthogonalize_all
 from sb3_fruitbot.algorithms.precision import MixedPrecision, uses_bfloat16
 from sb3_fruitbot.algorithms.threads import RunModule, threads_by_sample
@@ -28,18 +29,10 @@ from sb3_fruitbot.augmentations import Augmentation, AugmentationNames
 from sb3_fruitbot.lookup import parse_parts, resolve
 from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, EXTRACTORS, ImpalaCNN
 from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, LinearHead, NormalizedValueHead, ValueHead
-from sb3_fruitbot.validation import check_choice, check_integer, check_number
+from sb3_fruitbot.validation import check_choice, check_integer, check_number, check_switch
 
 #: With fewer, the threads lose more in waiting for each other than they gain from their caches.
 _SAMPLES_PER_THREAD = 64
-
-
-class _UncheckedCategorical(CategoricalDistribution):
-    """torch's check of the logits makes the host wait for the device. The update checks the weights instead."""
-
-    def proba_distribution(self, action_logits: th.Tensor) -> "_UncheckedCategorical":
-        self.distribution = Categorical(logits=action_logits, validate_args=False)
-        return self
 
 
 class ProcgenPolicyBase(ActorCriticPolicy):
@@ -61,7 +54,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     :param objectives: Subclasses of :class:`Objective` or functions, listed as the zoo lists wrappers
     :param mixed_precision: Train with the extractor in bfloat16; ``auto`` does so on a CPU that has instructions for it
     :param torch_compile: Run the extractor under ``torch.compile`` during the update
-    :param cuda_graphs: On CUDA, replay acting, gradients and Muon as graphs. No part may wait for the device.
+    :param cuda_graphs: On CUDA, replay acting, gradients and Muon as graphs; ``auto`` does so if no part is the user's
     """
 
     default_value_head = "fc"
@@ -89,7 +82,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         objectives: Any = (),
         mixed_precision: MixedPrecision = False,
         torch_compile: bool = False,
-        cuda_graphs: bool = False,
+        cuda_graphs: CudaGraphs = "auto",
         **kwargs: Any,
     ) -> None:
         extractor_class = resolve("features extractor", features_extractor_class, EXTRACTORS)
@@ -104,15 +97,13 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.recompute_advantages = recompute_advantages
         self.augmentation = Augmentation(augmentation, observation_space, gray_p)
         self.drac_coef = None if drac_coef is None else check_number("drac_coef", drac_coef, 0)
-        if mixed_precision not in (True, False, "auto"):
-            raise ValueError(f"mixed_precision must be true, false or auto, not {mixed_precision!r}")
-        self.mixed_precision = mixed_precision
+        self.mixed_precision = check_switch("mixed_precision", mixed_precision)
         self.torch_compile = torch_compile
-        self.cuda_graphs = cuda_graphs
+        self.cuda_graphs = check_switch("cuda_graphs", cuda_graphs)
         self._objective_names = objectives
         self._other_kwargs = kwargs
         self._compiled: dict[BaseFeaturesExtractor, Callable[[Any], th.Tensor]] = {}
-        self._graphs: dict[str, Callable[..., Any]] = {}
+        self._graphs = PolicyGraphs()
         self._run_in_threads: RunModule | None = None
         self._is_in_own_update = self._is_in_rollout = False
 
@@ -137,7 +128,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
 
     def _build(self, lr_schedule: Schedule) -> None:
         if isinstance(self.action_dist, CategoricalDistribution):
-            self.action_dist = _UncheckedCategorical(self.action_dist.action_dim)
+            self.action_dist = UncheckedCategorical(self.action_dist.action_dim)
             self.register_buffer("_flipped_actions", th.arange(self.action_dist.action_dim), persistent=False)
         super()._build(lr_schedule)
         self.value_net = self._make_value_head()
@@ -179,11 +170,16 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             return _SAMPLES_PER_THREAD * th.get_num_threads()
         return int(size_for_two_threads * max(1, th.get_num_threads() // 2))
 
-    def graphed(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """``function``, as a CUDA graph where ``cuda_graphs`` asks for one."""
-        if not (self.cuda_graphs and self.device.type == "cuda"):
+    def graphed(self, function: Callable[..., Any], *reads: Any) -> Callable[..., Any]:
+        """``function``, as a CUDA graph where ``cuda_graphs`` asks for one. ``reads`` is as in ``PolicyGraphs.of``."""
+        # torch checks the parameters of the other distributions, which waits for the device.
+        is_checked = not (
+            isinstance(self.action_dist, UncheckedCategorical) and isinstance(self.observation_space, spaces.Box)
+        )
+        if self.cuda_graphs == "auto" and (is_checked or isinstance(self, RecurrentActorCriticPolicy)):
             return function
-        return self._graphs.setdefault(f"{function.__qualname__} on {self.device}", Graphed(function))
+        functions = [objective.function for objective in self.objectives if isinstance(objective, FunctionObjective)]
+        return self._graphs.of(function, self, *self.augmentation.own_transforms, *functions, *reads)
 
     @contextmanager
     def updating(self, model: Any, is_new_rollout: bool = True) -> Iterator[None]:
@@ -194,6 +190,9 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             self.value_net.observe(th.as_tensor(model.rollout_buffer.returns, device=self.device))
         if isinstance(self.optimizer, Muon):
             self.optimizer.orthogonalize_all = self.graphed(orthogonalize_all)
+        if self._graphs.graphs:
+            # It keeps alive the autograd nodes of the last pass, which may belong to a stream that cannot be captured.
+            self.action_dist.distribution = None  # type: ignore[assignment]
         if self.chunk_size:
             keep_freed_memory()
         # A subclass may mix samples or draw random numbers. The smaller networks would mostly wait for the GIL.

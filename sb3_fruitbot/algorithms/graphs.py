@@ -1,15 +1,76 @@
 """CUDA graphs. These networks are so small that launching their kernels takes a GPU longer than running them."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import torch as th
+from stable_baselines3.common.distributions import CategoricalDistribution
+from torch import nn
+from torch.distributions import Categorical
+
+CudaGraphs = bool | Literal["auto"]
 
 #: cuDNN and the allocator settle during these calls.
 _CALLS_BEFORE_CAPTURE = 3
 #: Each shape of the arguments has a graph, with memory of its own.
 _MAX_GRAPHS = 4
+_DEVICE_TYPES = ("cuda",)
+_KNOWN_PACKAGES = ("torch.", "stable_baselines3.", "sb3_fruitbot.")
+
+
+class UncheckedCategorical(CategoricalDistribution):
+    """torch's check of the logits makes the host wait for the device. The update checks the weights instead."""
+
+    def proba_distribution(self, action_logits: th.Tensor) -> "UncheckedCategorical":
+        self.distribution = Categorical(logits=action_logits, validate_args=False)
+        return self
+
+
+class PolicyGraphs:
+    """
+    The graphs of one policy. A replay runs no Python, so a graph is dropped when a setting that it was recorded with changes.
+    With ``cuda_graphs="auto"``, only code that is known to suit a graph goes into one: no hook, and no part of the user's.
+    """
+
+    def __init__(self) -> None:
+        self.graphs: dict[str, tuple[list[Any], Graphed]] = {}
+
+    def of(self, function: Callable[..., Any], policy: Any, *reads: Any) -> Callable[..., Any]:
+        """
+        ``function``, as a graph where the policy's ``cuda_graphs`` and its device call for one.
+
+        :param reads: The numbers and functions that it uses besides its arguments and the policy's modules
+        """
+        if not (policy.cuda_graphs and policy.device.type in _DEVICE_TYPES):
+            return function
+        modules = list(policy.modules())
+        if policy.cuda_graphs == "auto" and not suits_a_graph(modules, reads):
+            return function
+        state, name = [*recorded_state(modules), *reads], function.__qualname__
+        if name not in self.graphs or self.graphs[name][0] != state:
+            self.graphs[name] = state, Graphed(function)
+        return self.graphs[name][1]
+
+
+def suits_a_graph(modules: list[nn.Module], reads: tuple[Any, ...]) -> bool:
+    code = [*map(type, modules), *filter(callable, reads)]
+    hooks = [(part._forward_hooks, part._forward_pre_hooks, part._backward_hooks) for part in modules]
+    has_hooks = any(map(any, hooks)) or any(weight._backward_hooks for weight in _own_tensors(modules))
+    return not has_hooks and all(str(getattr(part, "__module__", "")).startswith(_KNOWN_PACKAGES) for part in code)
+
+
+def recorded_state(modules: list[nn.Module]) -> list[Any]:
+    numbers = [value for module in modules for value in vars(module).values() if type(value) in (bool, int, float)]
+    return [*numbers, *((tensor.data_ptr(), tensor.requires_grad) for tensor in _own_tensors(modules))]
+
+
+def _own_tensors(modules: list[nn.Module]) -> list[th.Tensor]:
+    """``parameters()`` takes several times as long, and this runs on every step."""
+    return [
+        part for module in modules for part in (*module._parameters.values(), *module._buffers.values()) if part is not None
+    ]
 
 
 class Graphed:
@@ -61,6 +122,8 @@ class Graphed:
             inputs.append(th.as_tensor(leaf, device=device).clone())
             return inputs[-1]
 
+        # A graph that was freed during this capture would spoil it.
+        gc.collect()
         stored, graph = _map_leaves(store, args), th.cuda.CUDAGraph()
         with th.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
             return graph, inputs, self.function(*stored)

@@ -15,7 +15,7 @@ from sb3_fruitbot.algorithms.actor_critic import ProcgenPolicyBase
 class RecurrentPolicyBase(ProcgenPolicyBase, RecurrentActorCriticPolicy):  # type: ignore[misc]
     def _build(self, lr_schedule: Schedule) -> None:
         for option in ("recompute_advantages", "cuda_graphs"):
-            if getattr(self, option):
+            if getattr(self, option) not in (False, "auto"):
                 raise ValueError(f"{option} needs a policy without an LSTM")
         super()._build(lr_schedule)
 

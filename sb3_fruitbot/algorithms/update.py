@@ -43,8 +43,9 @@ class PPOUpdate:
         history: list[list[th.Tensor]] = []
         self._update_learning_rate(policy.optimizer)
         coefficients = _coefficients(self)
-        compute_gradients = policy.graphed(self._compute_gradients)
         with policy.updating(self):
+            reads = type(self).loss_terms, type(self)._evaluate, self.max_grad_norm, self.normalize_advantage
+            compute_gradients = policy.graphed(self._compute_gradients, *reads)
             targets = {name: array for objective in policy.objectives for name, array in objective.targets(self).items()}
             minibatches = Minibatches(self.rollout_buffer, self.batch_size, targets)
             for epoch in range(self.n_epochs):
@@ -56,7 +57,7 @@ class PPOUpdate:
                     history[-1].append(means.clone())
                     if self.target_kl is not None and means[names.index("approx_kl")] > 1.5 * self.target_kl:
                         return _log(self, names, history, coefficients)
-                    _step(self, gradients, means)
+                    apply_gradients(self, gradients, means)
         _log(self, names, history, coefficients)
 
     def loss_terms(self: Any, batch: Batch, coefficients: Coefficients) -> dict[str, th.Tensor]:
@@ -118,7 +119,7 @@ def _checked(name: str, term: th.Tensor, others: dict[str, th.Tensor]) -> th.Ten
     return term
 
 
-def _step(model: PPO, gradients: list[Any], means: th.Tensor) -> None:
+def apply_gradients(model: PPO, gradients: list[Any], means: th.Tensor) -> None:
     # A GPU is not made to wait for this. There, the check comes once the update is over.
     if means.is_cpu:
         check_finite(means, model)

@@ -37,6 +37,9 @@ class Augmentation:
         self.gray_p = check_number("gray_p", gray_p, 0, 1)
         built_in = {**vars(transforms), "gray": partial(transforms.gray, probability=self.gray_p)}
         self._transforms = [built_in[name] if name in AUGMENTATIONS else resolve("augmentation", name) for name in self.names]
+        self.own_transforms = [
+            own for name, own in zip(self.names, self._transforms, strict=True) if name not in AUGMENTATIONS
+        ]
         self.n_colours = 1
         if self.names:
             channels, height, width = image_shape(observation_space, "Augmentation")

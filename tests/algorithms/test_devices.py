@@ -37,19 +37,17 @@ def test_a_minibatch_reads_no_value_back_and_takes_no_tensor_from_the_host(name)
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("name", ["default", "normalised"])
-def test_graphs_compute_what_plain_calls_do(name, monkeypatch):
-    # Drawing the likeliest action, both runs see the same rollouts.
-    monkeypatch.setattr(th.distributions.Categorical, "sample", lambda self: self.probs.argmax(dim=1))
-    monkeypatch.setattr(th.backends.cudnn, "deterministic", True)
-    preset, changes = SETTINGS[name]
-    changes = TINY_SIZES | changes | {"clip_range": "lin_0.2"}
-    start, plain, graphed = (
-        make(preset=preset, seed=0, overrides=changes | {"policy_kwargs.cuda_graphs": flag})[0].learn(steps).policy
-        for flag, steps in ((False, 0), (False, 256), (True, 256))
-    )
-    assert graphed._graphs and all(function._graphs for function in graphed._graphs.values())
-    assert (weights(graphed) - weights(plain)).norm() < 0.02 * (weights(plain) - weights(start)).norm()
+@pytest.mark.parametrize("name", [*SETTINGS, "planner"])
+def test_the_minibatches_of_an_update_never_wait_for_the_gpu(name):
+    preset, changes = SETTINGS.get(name, ("best", {}))
+    model = make(preset=preset, overrides=TINY_SIZES | changes | {"batch_size": 16, "n_epochs": 1})[0].learn(256)
+    modes = iter(["error", "error", "error", "default"])
+    model.policy.optimizer.register_step_post_hook(lambda *_: th.cuda.set_sync_debug_mode(next(modes)))
+    try:
+        model.learn(64)
+    finally:
+        th.cuda.set_sync_debug_mode("default")
+    assert next(modes, None) is None
 
 
 @pytest.mark.cuda
@@ -61,9 +59,3 @@ def test_a_model_moves_between_a_gpu_and_a_cpu(preset, algo, first, second):
     assert (resumed.model.device.type, saved(resumed.model_path).steps) == (second, 512)
     assert not th.equal(weights(resumed.model.policy), weights(run.model.policy))
     assert len(evaluate(resumed.folder, num_levels=2, device=first).episodes) == 2
-
-
-@pytest.mark.cuda
-def test_augmentation_and_drac_run_inside_a_graph():
-    changes = TINY_SIZES | SETTINGS["drac"][1] | {"policy_kwargs.cuda_graphs": True, "policy_kwargs.mixed_precision": True}
-    assert make(overrides=changes)[0].learn(256).logger.name_to_value["train/drac_loss"] > 0

@@ -17,6 +17,6 @@ def read_events(rewards: th.Tensor, dones: th.Tensor) -> th.Tensor:
     return th.stack([had_fruit, food < 0, dones & (n_presents == 0), n_presents > 0, n_presents == 1], dim=-1).float()
 
 
-def event_rewards(other_food: float, crash: float, missed_present: float) -> th.Tensor:
+def event_rewards(other_food: float, crash: float, missed_present: float) -> tuple[float, ...]:
     """What each of ``EVENTS`` is worth in fruit, counted from a finish with both presents."""
-    return th.tensor([1.0, other_food, crash, 0.0, missed_present])
+    return 1.0, other_food, crash, 0.0, missed_present

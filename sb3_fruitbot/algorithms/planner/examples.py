@@ -24,7 +24,7 @@ class Examples(NamedTuple):
     def from_rollout(cls, frames: th.Tensor, moves: th.Tensor, events: th.Tensor, dones: th.Tensor, length: int) -> "Examples":
         """One example for each step. The first two axes of each tensor are envs and steps."""
         n_steps = dones.shape[1]
-        steps = th.arange(n_steps)[:, None] + th.arange(length)
+        steps = th.arange(n_steps, device=dones.device)[:, None] + th.arange(length, device=dones.device)
         in_rollout, steps = steps < n_steps, steps.clamp(max=n_steps - 1)
         ends = dones[:, steps].long()
         parts = frames, moves[:, steps], events[:, steps], in_rollout & (ends.cumsum(dim=2) == ends)
@@ -44,8 +44,9 @@ class CrashMemory:
     def add(self, examples: Examples) -> None:
         if self._n_added == 0:
             self._stored = Examples(*(part.new_zeros(self.capacity, *part.shape[1:]) for part in examples))
+        self._stored = Examples(*(part.to(examples.frames.device) for part in self._stored))
         crashes = (examples.events[:, :, CRASH].bool() & examples.is_known).any(dim=1).nonzero()[-self.capacity :, 0]
-        slots = (self._n_added + th.arange(len(crashes))) % self.capacity
+        slots = (self._n_added + th.arange(len(crashes), device=crashes.device)) % self.capacity
         for stored, new in zip(self._stored, examples.select(crashes), strict=True):
             stored[slots] = new
         self._n_added += len(crashes)
@@ -54,5 +55,5 @@ class CrashMemory:
         """``batch``, with remembered examples in place of its first ``count``."""
         if self._n_added == 0:
             return batch
-        remembered = self._stored.select(th.randint(min(self._n_added, self.capacity), (count,)))
+        remembered = self._stored.select(th.randint(min(self._n_added, self.capacity), (count,), device=batch.frames.device))
         return Examples(*(th.cat([old, new[count:]]) for old, new in zip(remembered, batch, strict=True)))

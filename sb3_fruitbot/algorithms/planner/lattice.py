@@ -1,5 +1,6 @@
 """The places that the robot can reach, as pixels of a frame."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -25,6 +26,11 @@ class _Mode(NamedTuple):
 _MODES = {"easy": _Mode(10, slice(58, 63), 10, (4, 5)), "hard": _Mode(20, slice(60, 63), 14, (3, 3))}
 
 
+@functools.cache
+def _on_device(values: tuple[int, ...], device: th.device) -> th.Tensor:
+    return th.tensor(values, device=device)
+
+
 class Lattice:
     """
     A move takes the robot one row up, and one column sideways for each frame that its key is held.
@@ -41,7 +47,7 @@ class Lattice:
         # Cells are also cut for one row behind the robot, and for two past the start of the last move.
         middles = FRAME_SIDE - self._unit * (2 * _RADIUS + _CLIMB * FRAMES_PER_MOVE * th.arange(-1, self.n_rows + 2))
         self.heights = middles[1:]
-        self._tops = (middles - self.cell[0] / 2).round().long().clamp(0, FRAME_SIDE - self.cell[0])
+        self._tops = tuple((middles - self.cell[0] / 2).round().long().clamp(0, FRAME_SIDE - self.cell[0]).tolist())
 
     def columns(self, pixels: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
         """For frames shaped ``(batch, height, width, 3)``: each column's place in pixels, and which is the robot's."""
@@ -56,7 +62,7 @@ class Lattice:
         height, width = self.cell
         lefts = (places - width / 2).round().clamp(0, FRAME_SIDE - width)
         windows = pixels.flatten(2).unfold(1, height, 1).unfold(2, 3 * width, 3)
-        frames, tops = th.arange(pixels.shape[0], device=pixels.device), self._tops.to(pixels.device)
+        frames, tops = th.arange(pixels.shape[0], device=pixels.device), _on_device(self._tops, pixels.device)
         return windows[frames[:, None, None], tops[:, None], lefts.long()[:, None]].flatten(3), places - width / 2 - lefts
 
     def between_presents(self, places: th.Tensor) -> th.Tensor:

@@ -1,5 +1,6 @@
 """The planner as an SB3 policy."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 import torch as th
@@ -9,13 +10,14 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
+from sb3_fruitbot.algorithms.graphs import CudaGraphs, PolicyGraphs, UncheckedCategorical
 from sb3_fruitbot.algorithms.optimizers import Muon
 from sb3_fruitbot.algorithms.planner.events import event_rewards
 from sb3_fruitbot.algorithms.planner.examples import CrashMemory
 from sb3_fruitbot.algorithms.planner.lattice import FRAME_SIDE, FRAMES_PER_MOVE, Lattice
 from sb3_fruitbot.algorithms.planner.model import EventModel
 from sb3_fruitbot.algorithms.planner.search import move_values
-from sb3_fruitbot.validation import check_keys, check_number
+from sb3_fruitbot.validation import check_keys, check_number, check_switch
 
 _DISCOUNT = 0.95
 _REMEMBERED_FRAMES = 8192
@@ -28,7 +30,7 @@ class _Temperament(NamedTuple):
     :param random_share: Of the moves, which are drawn evenly
     """
 
-    rewards: th.Tensor
+    rewards: tuple[float, ...]
     temperature: float
     random_share: float
 
@@ -48,6 +50,7 @@ class PlannerPolicyBase(ActorCriticPolicy):
     :param optimizer_class: As in SB3
     :param optimizer_kwargs: As in SB3
     :param play_costs: How many fruit its cautious play would give to avoid ``other_food``, a ``crash`` or a ``missed_present``
+    :param cuda_graphs: On CUDA, replay exploring, gradients and Muon as graphs; ``auto`` does so if no part is the user's
     """
 
     action_dist: CategoricalDistribution
@@ -62,6 +65,7 @@ class PlannerPolicyBase(ActorCriticPolicy):
         optimizer_class: type[th.optim.Optimizer] = Muon,
         optimizer_kwargs: dict[str, Any] | None = None,
         play_costs: dict[str, float] | None = None,
+        cuda_graphs: CudaGraphs = "auto",
     ) -> None:
         if observation_space.shape != (3, FRAME_SIDE, FRAME_SIDE):
             raise ValueError(f"The planner needs single FruitBot frames, of shape (3, 64, 64), not {observation_space.shape}")
@@ -74,6 +78,8 @@ class PlannerPolicyBase(ActorCriticPolicy):
         rewards = {event: -check_number(f"The cost of {event}", cost, 0) for event, cost in self.play_costs.items()}
         self._cautious = _Temperament(event_rewards(**rewards), 0.01, 0)
         self.lattice = Lattice(distribution_mode)
+        self.cuda_graphs = check_switch("cuda_graphs", cuda_graphs)
+        self._graphs = PolicyGraphs()
         self.crash_memory = CrashMemory(_REMEMBERED_FRAMES)
         super().__init__(
             observation_space,
@@ -85,6 +91,7 @@ class PlannerPolicyBase(ActorCriticPolicy):
         )
 
     def _build(self, lr_schedule: Schedule) -> None:
+        self.action_dist = UncheckedCategorical(self.action_dist.action_dim)
         self.event_model = EventModel(self.lattice, self.action_dist.action_dim)
         # The search gives the value.
         self.value_net = nn.Identity()  # type: ignore[assignment]
@@ -93,10 +100,25 @@ class PlannerPolicyBase(ActorCriticPolicy):
     def _get_constructor_parameters(self) -> dict[str, Any]:
         inherited = super()._get_constructor_parameters()
         names = ("observation_space", "action_space", "lr_schedule", "optimizer_class", "optimizer_kwargs")
-        own = {"distribution_mode": self.lattice.distribution_mode, "play_costs": self.play_costs}
+        own = {
+            "distribution_mode": self.lattice.distribution_mode,
+            "play_costs": self.play_costs,
+            "cuda_graphs": self.cuda_graphs,
+        }
         return own | {name: inherited[name] for name in names}
 
     def forward(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
+        if deterministic or th.is_grad_enabled():
+            return self._act(obs, deterministic)
+        actions, values, log_prob = self.graphed(self._act)(obs)
+        # A graph overwrites its results at the next call.
+        return actions.clone(), values.clone(), log_prob.clone()
+
+    def graphed(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """``function``, as a CUDA graph where ``cuda_graphs`` asks for one."""
+        return self._graphs.of(function, self)
+
+    def _act(self, obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, th.Tensor, th.Tensor]:
         distribution, values = self._plan(obs, self._cautious if deterministic else _BOLD)
         actions = distribution.get_actions(deterministic)
         return actions, values, distribution.log_prob(actions)
@@ -115,14 +137,14 @@ class PlannerPolicyBase(ActorCriticPolicy):
         pixels = obs[:1].permute(0, 2, 3, 1)
         logits, own = self.event_model(pixels)
         places, columns = self.lattice.columns(pixels)[0][0].tolist(), [int(own)]
-        for values in move_values(logits.sigmoid(), self._cautious.rewards.to(self.device), _DISCOUNT):
+        for values in move_values(logits.sigmoid(), self._cautious.rewards, _DISCOUNT):
             shift = int(values[0, columns[-1]].argmax()) - self.event_model.reach
             columns.append(min(max(columns[-1] + shift, 0), len(places) - 1))
         return [(places[column], height) for column, height in zip(columns, self.lattice.heights.tolist(), strict=False)]
 
     def _plan(self, obs: Any, temperament: _Temperament) -> tuple[Distribution, th.Tensor]:
         logits, own = self.event_model(obs.permute(0, 2, 3, 1))
-        values = move_values(logits.sigmoid(), temperament.rewards.to(self.device), _DISCOUNT)[0]
+        values = move_values(logits.sigmoid(), temperament.rewards, _DISCOUNT)[0]
         values = values[th.arange(own.shape[0], device=own.device), own]
         shares = (values / temperament.temperature).softmax(dim=1)
         shares = shares * (1 - temperament.random_share) + temperament.random_share / shares.shape[1]

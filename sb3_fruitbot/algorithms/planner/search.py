@@ -1,11 +1,13 @@
 """Dynamic programming over the lattice."""
 
+from collections.abc import Sequence
+
 import torch as th
 
 from sb3_fruitbot.algorithms.planner.events import CRASH, FINISH
 
 
-def move_values(chances: th.Tensor, rewards: th.Tensor, discount: float) -> list[th.Tensor]:
+def move_values(chances: th.Tensor, rewards: Sequence[float], discount: float) -> list[th.Tensor]:
     """
     For each row, the expected return of each move if the best moves follow, as ``(batch, columns, moves)``.
 

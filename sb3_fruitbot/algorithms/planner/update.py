@@ -7,11 +7,12 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_wr
 
 from sb3_fruitbot.algorithms.buffers import rollout_dones
 from sb3_fruitbot.algorithms.memory import keep_freed_memory
+from sb3_fruitbot.algorithms.optimizers import Muon, orthogonalize_all
 from sb3_fruitbot.algorithms.planner.events import EVENTS, read_events
 from sb3_fruitbot.algorithms.planner.examples import Examples
 from sb3_fruitbot.algorithms.planner.lattice import FRAMES_PER_MOVE
 from sb3_fruitbot.algorithms.planner.policy_base import PlannerPolicyBase
-from sb3_fruitbot.algorithms.update import check_finite
+from sb3_fruitbot.algorithms.update import apply_gradients, check_finite
 
 _REMEMBERED_SHARE = 1 / 8
 
@@ -49,32 +50,39 @@ class PlannerUpdate:
         examples = _read_rollout(self)
         policy.crash_memory.add(examples)
 
+        if isinstance(policy.optimizer, Muon):
+            policy.optimizer.orthogonalize_all = policy.graphed(orthogonalize_all)
+        compute_gradients = policy.graphed(self._compute_gradients)
         history = []
         for _ in range(self.n_epochs):
             self._n_updates += 1
-            for indices in th.randperm(len(examples.frames)).split(self.batch_size):
+            for indices in th.randperm(len(examples.frames), device=self.device).split(self.batch_size):
                 batch = policy.crash_memory.mix_into(examples.select(indices), int(_REMEMBERED_SHARE * len(indices)))
-                losses = _event_losses(policy, batch)
-                check_finite(losses, self)
-                policy.optimizer.zero_grad()
-                losses.sum().backward()
-                policy.optimizer.step()
-                history.append(losses.detach())
-        for name, loss in zip(EVENTS, th.stack(history).mean(dim=0).tolist(), strict=True):
+                losses, gradients = compute_gradients(batch)
+                history.append(losses.clone())
+                apply_gradients(self, gradients, losses)
+        check_finite(means := th.stack(history).mean(dim=0), self)
+        for name, loss in zip(EVENTS, means.tolist(), strict=True):
             self.logger.record(f"train/{name}_loss", loss)
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+    def _compute_gradients(self: Any, batch: Examples) -> tuple[th.Tensor, list[Any]]:
+        self.policy.zero_grad()
+        losses = _event_losses(self.policy, batch)
+        losses.sum().backward()
+        return losses.detach(), [parameter.grad for parameter in self.policy.parameters()]
 
 
 def _read_rollout(model: Any) -> Examples:
     buffer = model.rollout_buffer
     arrays = buffer.observations, buffer.actions, buffer.rewards, rollout_dones(model)
-    frames, moves, rewards, dones = (th.as_tensor(array).transpose(0, 1) for array in arrays)
+    frames, moves, rewards, dones = (th.as_tensor(array, device=model.device).transpose(0, 1) for array in arrays)
     events = read_events(rewards, dones)
     return Examples.from_rollout(frames.movedim(2, -1), moves[..., 0].long(), events, dones, model.policy.lattice.n_rows)
 
 
 def _event_losses(policy: PlannerPolicyBase, batch: Examples) -> th.Tensor:
-    frames, moves, events, is_known = (part.to(policy.device) for part in batch)
+    frames, moves, events, is_known = batch
     logits, on_lattice = policy.event_model.along_route(frames, moves)
     counts = (is_known & on_lattice)[:, :, None].float()
     return th.nn.functional.binary_cross_entropy_with_logits(logits, events, counts, reduction="none").mean(dim=(0, 1))
