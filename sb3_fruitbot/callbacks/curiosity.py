@@ -31,6 +31,8 @@ class CuriosityCallback(BaseCallback):
     :param n_updates: Its gradient steps after each rollout
     :param batch_size: Transitions in each of them
     :param layers: The encoder's dense layers. On images, four convolutions come before them.
+    :param normalize_features: Keep the features at one scale. Otherwise the inverse model inflates them, and the error too.
+    :param standardize: The bonus is the error's distance from its rollout's mean, in that rollout's standard deviations
     """
 
     model: OnPolicyAlgorithm
@@ -43,6 +45,8 @@ class CuriosityCallback(BaseCallback):
         n_updates: int = 50,
         batch_size: int = 128,
         layers: Sequence[int] = (256, 128, 64, 64),
+        normalize_features: bool = False,
+        standardize: bool = False,
     ) -> None:
         super().__init__()
         self.weight = check_number("weight", weight, 0)
@@ -50,7 +54,7 @@ class CuriosityCallback(BaseCallback):
         self.learning_rate = check_number("The curiosity learning_rate", learning_rate, 0)
         self.n_updates = check_integer("n_updates", n_updates, 1)
         self.batch_size = check_integer("The curiosity batch_size", batch_size, 1)
-        self.layers = layers
+        self.layers, self.normalize_features, self.standardize = layers, normalize_features, standardize
 
     def _init_callback(self) -> None:
         model = self.model
@@ -67,7 +71,8 @@ class CuriosityCallback(BaseCallback):
         self._generator = np.random.default_rng(model.seed)
         with th.random.fork_rng(devices=[]):
             th.default_generator.manual_seed(int(self._generator.integers(2**63)))
-            self.module = CuriosityModel(model.observation_space, model.action_space, self.layers).to(model.device)
+            module = CuriosityModel(model.observation_space, model.action_space, self.layers, self.normalize_features)
+        self.module = module.to(model.device)
         self.optimizer = th.optim.Adam(self.module.parameters(), self.learning_rate, fused=True)
         self.error_statistics = RunningMeanStd(epsilon=1e-12)
         if hasattr(model, _STATE):
@@ -91,7 +96,8 @@ class CuriosityCallback(BaseCallback):
             errors = th.cat([self._losses(batch)[1] for batch in batches]).cpu().numpy()
         self.error_statistics.update(errors.astype(np.float64))
         bonus = np.zeros_like(buffer.rewards)
-        bonus[goes_on] = self.weight * errors / np.sqrt(self.error_statistics.var + 1e-12)
+        mean, variance = (errors.mean(), errors.var()) if self.standardize else (0, self.error_statistics.var)
+        bonus[goes_on] = self.weight * (errors - mean) / np.sqrt(variance + 1e-12)
         add_reward_bonus(buffer, bonus)
         self.logger.record("curiosity/bonus", float(bonus.mean()))
         self._train(transitions)

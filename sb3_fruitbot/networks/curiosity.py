@@ -21,9 +21,16 @@ class CuriosityModel(nn.Module):
     predicts the second observation's features.
 
     :param layers: The encoder's dense layers. On images, four convolutions come before them.
+    :param normalize_features: Give each observation's features a mean of 0 and a variance of 1
     """
 
-    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space, layers: Sequence[int]) -> None:
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        layers: Sequence[int],
+        normalize_features: bool = False,
+    ) -> None:
         super().__init__()
         self.observation_space = observation_space
         self.n_actions = n_actions = spaces.flatdim(action_space)
@@ -37,13 +44,14 @@ class CuriosityModel(nn.Module):
             observation_space = spaces.Box(-1, 1, (channels * height * width,))
         self.encoder = MlpEncoder(observation_space, layers)
         size = self.encoder.features_dim
+        self.norm = nn.LayerNorm(size, elementwise_affine=False) if normalize_features else nn.Identity()
         self.inverse_model = nn.Sequential(*create_mlp(2 * size, n_actions, [_HIDDEN]))
         self.forward_model = nn.Sequential(*create_mlp(size + n_actions, size, [_HIDDEN]))
 
     def encode(self, observations: th.Tensor) -> th.Tensor:
         inputs = preprocess_obs(observations, self.observation_space)
         assert isinstance(inputs, th.Tensor)
-        return self.encoder(self.convolutions(channels_last(inputs)) if self.convolutions else inputs)
+        return self.norm(self.encoder(self.convolutions(channels_last(inputs)) if self.convolutions else inputs))
 
     def forward(self, observations: th.Tensor, actions: th.Tensor, successors: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
         """

@@ -97,6 +97,16 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         """The window, black beyond the frame's edges, as ``(batch, columns, rows, values of a patch)``."""
         batch, *_, channels = pixels.shape
         rows = nn.functional.pad(pixels[:, -self.height :].flatten(2), [self.width // 2 * channels] * 2)
-        window = rows.unfold(2, self.width * channels, channels)[th.arange(batch, device=rows.device), :, places]
-        patches = window.view(batch, -1, _PATCH, self.width // _PATCH, _PATCH * channels).permute(0, 3, 1, 2, 4).flatten(3)
+        if rows.is_cpu and rows.dtype == th.uint8 and not (th.compiler.is_compiling() or th.jit.is_tracing()):
+            # Indexing copies byte by byte. This takes whole rows, and then moves four bytes at a time.
+            starts, size = th.arange(batch) * rows[0].numel() + places * channels, (self.height, self.width * channels)
+            windows = rows.contiguous().as_strided((int(starts[-1]) + 1, *size), (1, rows.shape[2], 1))
+            patches = self._cut(windows.index_select(0, starts).view(th.int32)).view(th.uint8)
+        else:
+            patches = self._cut(
+                rows.unfold(2, self.width * channels, channels)[th.arange(batch, device=rows.device), :, places]
+            )
         return without_background(patches, pixels)
+
+    def _cut(self, window: th.Tensor) -> th.Tensor:
+        return window.unflatten(2, (self.width // _PATCH, -1)).unflatten(1, (-1, _PATCH)).permute(0, 3, 1, 2, 4).flatten(3)

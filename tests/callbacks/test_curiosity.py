@@ -81,6 +81,22 @@ def test_bonus_is_the_error_on_each_steps_own_transition():
     np.testing.assert_allclose(rollout["rewards"].flatten(), errors / errors.std(), rtol=1e-3)
 
 
+def test_a_standardized_bonus_is_centred_and_of_one_size_in_every_rollout():
+    rollouts = Rollouts()
+    MODELS["vectors"]().learn(192, [curiosity(weight=0.5, standardize=True, learning_rate=0.01), rollouts])
+    for bonus in ((rollout["rewards"] - 1)[~rollout["ends"]] for rollout in rollouts.seen):
+        assert (bonus.mean(), bonus.std()) == pytest.approx((0, 0.5), abs=1e-3)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_normalized_features_keep_their_scale_as_the_encoder_grows(normalize):
+    callback = curiosity(normalize_features=normalize)
+    MODELS["vectors"]().learn(64, callback)
+    for weight in callback.module.encoder.parameters():
+        weight.data *= 100
+    assert (callback.module.encode(th.ones(1, 4)).square().mean() < 1.01) == normalize
+
+
 def test_curiosity_alone_draws_the_agent_to_what_it_cannot_predict():
     model = PPO("MlpPolicy", make_vec_env(Corridor, 4), learning_rate=0.003, gamma=0.5, **SMALL)
     model.learn(1536, curiosity(weight=1, learning_rate=0.01, n_updates=10))

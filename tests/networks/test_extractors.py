@@ -103,3 +103,12 @@ def test_extractors_resolve_by_name_and_path():
     }
     with pytest.raises(ValueError, match=r"'impla'.*impala_cnn, nature_cnn"):
         resolve("extractor", "impla", EXTRACTORS)
+
+
+@pytest.mark.parametrize("window", [(48, 64), (4, 4), (64, 128)])
+@pytest.mark.parametrize("n_frames", [1, 2])
+def test_the_window_cut_from_bytes_is_the_one_cut_from_floats(window, n_frames):
+    network = RobotCenteredCNN(spaces.Box(0, 255, (3 * n_frames, 64, 64), np.uint8), window)
+    pixels = th.randint(256, (4, 64, 64, 3 * n_frames), dtype=th.uint8, generator=th.Generator().manual_seed(0))
+    for places in map(th.tensor, ([0, 63, 17, 0], [63, 1, 40, 63])):
+        assert th.equal(network._patches(pixels, places), network._patches(pixels.float(), places))
