@@ -23,7 +23,13 @@ _DEFAULT_PRESETS = {
     "dqn": ("mario_dqn",),
 }
 #: Presets whose settings have changed since a release, and the names under which the earlier ones are kept.
-_EARLIER_PRESETS = {"general": "columns", "paper": "paper_sb3", "cs182": "cs182_sb3", "mario_dqn": "mario_dqn_linear"}
+_EARLIER_PRESETS = {
+    "general": "columns",
+    "paper": "paper_sb3",
+    "cs182": "cs182_sb3",
+    "mario_a2c": "mario_a2c_nature",
+    "mario_dqn": "mario_dqn_linear",
+}
 _reads_earlier = ContextVar("reads_earlier", default=False)
 
 

@@ -27,6 +27,11 @@ def channels_last(images: th.Tensor) -> th.Tensor:
     return images.contiguous(memory_format=th.channels_last)
 
 
+def are_plain_bytes(pixels: th.Tensor) -> bool:
+    """Whether they may be read through their memory, which no other device, gradient or export could follow."""
+    return pixels.is_cpu and pixels.dtype == th.uint8 and not (th.compiler.is_compiling() or th.jit.is_tracing())
+
+
 def without_background(patches: th.Tensor, pixels: th.Tensor) -> th.Tensor:
     """
     Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale.

@@ -5,7 +5,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from sb3_fruitbot.networks.images import image_shape, without_background
+from sb3_fruitbot.networks.images import are_plain_bytes, image_shape, without_background
 from sb3_fruitbot.validation import check_integer
 
 _SIDE = 64
@@ -97,7 +97,7 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         """The window, black beyond the frame's edges, as ``(batch, columns, rows, values of a patch)``."""
         batch, *_, channels = pixels.shape
         rows = nn.functional.pad(pixels[:, -self.height :].flatten(2), [self.width // 2 * channels] * 2)
-        if rows.is_cpu and rows.dtype == th.uint8 and not (th.compiler.is_compiling() or th.jit.is_tracing()):
+        if are_plain_bytes(rows):
             # Indexing copies byte by byte. This takes whole rows, and then moves four bytes at a time.
             starts, size = th.arange(batch) * rows[0].numel() + places * channels, (self.height, self.width * channels)
             windows = rows.contiguous().as_strided((int(starts[-1]) + 1, *size), (1, rows.shape[2], 1))

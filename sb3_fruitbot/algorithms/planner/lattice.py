@@ -4,8 +4,10 @@ import functools
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch as th
 
+from sb3_fruitbot.networks.images import are_plain_bytes
 from sb3_fruitbot.networks.robot_centered import find_robot
 from sb3_fruitbot.validation import check_choice
 
@@ -29,6 +31,17 @@ _MODES = {"easy": _Mode(10, slice(58, 63), 10, (4, 5)), "hard": _Mode(20, slice(
 @functools.cache
 def _on_device(values: tuple[int, ...], device: th.device) -> th.Tensor:
     return th.tensor(values, device=device)
+
+
+def _copy_by_rows(pixels: th.Tensor, corners: th.Tensor, height: int, width: int) -> th.Tensor:
+    """
+    torch's indexing copies byte by byte, while NumPy can take a cell's row as one item.
+
+    :param corners: Each cell's first pixel, counted through the whole batch
+    """
+    values = pixels.contiguous().numpy()
+    rows = np.ndarray((values.size // 3 - width + 1,), f"V{3 * width}", values, strides=(3,))
+    return th.from_numpy(rows[corners.numpy()[..., None] + FRAME_SIDE * np.arange(height)].view(np.uint8))
 
 
 class Lattice:
@@ -61,9 +74,13 @@ class Lattice:
         """The pixels around each node, as ``(batch, rows, columns, values)``, and how far off centre each column's are."""
         height, width = self.cell
         lefts = (places - width / 2).round().clamp(0, FRAME_SIDE - width)
-        windows = pixels.flatten(2).unfold(1, height, 1).unfold(2, 3 * width, 3)
         frames, tops = th.arange(pixels.shape[0], device=pixels.device), _on_device(self._tops, pixels.device)
-        return windows[frames[:, None, None], tops[:, None], lefts.long()[:, None]].flatten(3), places - width / 2 - lefts
+        corners = frames[:, None, None], tops[:, None], lefts.long()[:, None]
+        if are_plain_bytes(pixels):
+            cells = _copy_by_rows(pixels, (corners[0] * FRAME_SIDE + corners[1]) * FRAME_SIDE + corners[2], height, width)
+        else:
+            cells = pixels.flatten(2).unfold(1, height, 1).unfold(2, 3 * width, 3)[corners].flatten(3)
+        return cells, places - width / 2 - lefts
 
     def between_presents(self, places: th.Tensor) -> th.Tensor:
         """1 where two presents meet, and -1 at the middle of one."""

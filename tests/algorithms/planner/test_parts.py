@@ -105,3 +105,11 @@ def test_the_memory_holds_the_latest_frames_before_crashes():
     th.manual_seed(0)
     frames = memory.mix_into(batch, 90).frames.tolist()
     assert set(frames[:90]) == {3, 4, 10, 11} and frames[90:] == list(range(190, 200))
+
+
+@pytest.mark.parametrize("mode", ["easy", "hard"])
+def test_cells_cut_from_bytes_are_those_cut_from_floats(mode):
+    pixels = th.randint(256, (8, 3, 64, 64), dtype=th.uint8, generator=th.Generator().manual_seed(0)).permute(0, 2, 3, 1)
+    lattice = Lattice(mode)
+    places = lattice.columns(pixels)[0]
+    assert th.equal(lattice.cells(pixels, places)[0].float(), lattice.cells(pixels.float(), places)[0])
