@@ -82,7 +82,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         objectives: Any = (),
         mixed_precision: MixedPrecision = False,
         torch_compile: bool = False,
-        cuda_graphs: CudaGraphs = "auto",
+        cuda_graphs: CudaGraphs = False,
         **kwargs: Any,
     ) -> None:
         extractor_class = resolve("features extractor", features_extractor_class, EXTRACTORS)

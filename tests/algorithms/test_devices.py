@@ -38,9 +38,11 @@ def test_a_minibatch_reads_no_value_back_and_takes_no_tensor_from_the_host(name)
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("name", [*SETTINGS, "planner"])
-def test_the_minibatches_of_an_update_never_wait_for_the_gpu(name):
+@pytest.mark.parametrize("graphs", [False, "auto"])
+def test_the_minibatches_of_an_update_never_wait_for_the_gpu(name, graphs):
     preset, changes = SETTINGS.get(name, ("best", {}))
-    model = make(preset=preset, overrides=TINY_SIZES | changes | {"batch_size": 16, "n_epochs": 1})[0].learn(256)
+    changes = changes | {"batch_size": 16, "n_epochs": 1, "policy_kwargs.cuda_graphs": graphs}
+    model = make(preset=preset, overrides=TINY_SIZES | changes)[0].learn(256)
     modes = iter(["error", "error", "error", "default"])
     model.policy.optimizer.register_step_post_hook(lambda *_: th.cuda.set_sync_debug_mode(next(modes)))
     try:

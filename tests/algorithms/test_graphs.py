@@ -28,7 +28,9 @@ def own_augmentation(images):
 
 
 def tiny_model(preset="ppo", **changes):
-    return make(preset=preset, seed=0, overrides=TINY_SIZES | {"callback": None} | changes)[0]
+    return make(
+        preset=preset, seed=0, overrides=TINY_SIZES | {"callback": None, "policy_kwargs.cuda_graphs": "auto"} | changes
+    )[0]
 
 
 def replayed(policy):

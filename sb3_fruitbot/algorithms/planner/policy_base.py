@@ -65,7 +65,7 @@ class PlannerPolicyBase(ActorCriticPolicy):
         optimizer_class: type[th.optim.Optimizer] = Muon,
         optimizer_kwargs: dict[str, Any] | None = None,
         play_costs: dict[str, float] | None = None,
-        cuda_graphs: CudaGraphs = "auto",
+        cuda_graphs: CudaGraphs = False,
     ) -> None:
         if observation_space.shape != (3, FRAME_SIDE, FRAME_SIDE):
             raise ValueError(f"The planner needs single FruitBot frames, of shape (3, 64, 64), not {observation_space.shape}")
