@@ -6,7 +6,10 @@ import json
 from sb3_fruitbot_cli.arguments import add_device_argument, user_path
 
 # Each of our rows, and the stock row that it is compared with.
-_USUAL = {"default": "stock", "best": "stock", "general": "stock", "paper": "stock", "impala_lstm": "stock_lstm"}
+_USUAL = {
+    **dict.fromkeys(["default", "best", "general", "paper"], "stock"),
+    **dict.fromkeys(["default_lstm", "impala_lstm"], "stock_lstm"),
+}
 # On a CPU without instructions for it, these take many minutes.
 _COMPARISONS = {**_USUAL, "paper_bfloat16": "stock", "impala_lstm_bfloat16": "stock_lstm"}
 

@@ -22,12 +22,12 @@ def test_bench_times_each_row_beside_the_stock_stack(tmp_path, capsys):
 
 
 def test_speed_is_compared_with_the_rows_own_baseline(monkeypatch, tmp_path):
-    speeds = {"game": 10_000, "stock": 50, "default": 5000, "stock_lstm": 40, "impala_lstm": 120}
+    speeds = {"game": 10_000, "stock": 50, "default": 5000, "stock_lstm": 40, "impala_lstm": 120, "default_lstm": 4000}
     row = {"time_shares": {}, "peak_memory_mib": 1}
     monkeypatch.setattr(benchmark, "measure_in_fresh_process", lambda name, *_: {**row, "frames_per_second": speeds[name]})
-    run_cli("bench", "--presets", "default", "impala_lstm", "--json", tmp_path / "bench.json")
+    run_cli("bench", "--presets", "default", "impala_lstm", "default_lstm", "--json", tmp_path / "bench.json")
     rows = json.loads((tmp_path / "bench.json").read_text())["rows"]
-    assert [rows[name]["speedup"] for name in speeds] == [200, 1, 100, 1, 3]
+    assert [rows[name]["speedup"] for name in speeds] == [200, 1, 100, 1, 3, 100]
     assert rows["default"]["share_of_limit"] == 0.5
 
 

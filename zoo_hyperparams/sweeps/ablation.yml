@@ -5,6 +5,7 @@ set: {evaluation: {every: 0, test_episodes: 125}}
 variants:
   default: {}
   gmm: {policy_kwargs.value_head: gmm}
+  lstm: {algo: ppo_lstm}
   lbmdp: {policy_kwargs.value_head: lbmdp}
   scaled_entropy: {callback: [sb3_fruitbot.ScaledEntropyCallback]}
   no_penalty: {vec_env_wrapper.VecCrashPenalty.penalty: 0}
