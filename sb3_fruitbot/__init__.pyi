@@ -28,6 +28,7 @@ from .policies import DoubleDuelingPolicy as DoubleDuelingPolicy
 from .policies import GmmCnnLstmPolicy as GmmCnnLstmPolicy
 from .policies import GmmCnnPolicy as GmmCnnPolicy
 from .policies import GmmMlpPolicy as GmmMlpPolicy
+from .policies import MirrorCnnLstmPolicy as MirrorCnnLstmPolicy
 from .policies import MirrorCnnPolicy as MirrorCnnPolicy
 from .policies import PlannerPolicy as PlannerPolicy
 from .policies import ProcgenCnnLstmPolicy as ProcgenCnnLstmPolicy

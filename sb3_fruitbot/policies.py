@@ -7,7 +7,7 @@ from stable_baselines3 import DQN, PPO
 
 from sb3_fruitbot.algorithms.dqn import DoubleDuelingPolicyBase
 from sb3_fruitbot.algorithms.feed_forward import FeedForwardPolicyBase
-from sb3_fruitbot.algorithms.mirror import MirrorPolicyBase
+from sb3_fruitbot.algorithms.mirror import MirrorLstmPolicyBase, MirrorPolicyBase
 from sb3_fruitbot.algorithms.planner.policy_base import PlannerPolicyBase
 from sb3_fruitbot.algorithms.recurrent import RecurrentPolicyBase
 
@@ -43,6 +43,10 @@ class MirrorCnnPolicy(MirrorPolicyBase, ProcgenCnnPolicy):
     """:class:`ProcgenCnnPolicy` that, outside training, also looks at each frame in a mirror."""
 
 
+class MirrorCnnLstmPolicy(MirrorLstmPolicyBase, ProcgenCnnLstmPolicy):  # type: ignore[misc]
+    """The same as :class:`MirrorCnnPolicy`, for ``RecurrentPPO``."""
+
+
 class PlannerPolicy(PlannerPolicyBase):
     """A FruitBot policy that learns what moves lead to, and searches for the best route. Its base class lists the options."""
 
@@ -54,6 +58,6 @@ class DoubleDuelingPolicy(DoubleDuelingPolicyBase):
 #: The policies that each algorithm knows by name.
 POLICIES: dict[Any, tuple[type, ...]] = {
     PPO: (ProcgenCnnPolicy, GmmCnnPolicy, GmmMlpPolicy, MirrorCnnPolicy, PlannerPolicy),
-    RecurrentPPO: (ProcgenCnnLstmPolicy, GmmCnnLstmPolicy),
+    RecurrentPPO: (ProcgenCnnLstmPolicy, GmmCnnLstmPolicy, MirrorCnnLstmPolicy),
     DQN: (DoubleDuelingPolicy,),
 }

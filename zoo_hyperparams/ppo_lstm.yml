@@ -1,6 +1,6 @@
-# The default for --algo ppo_lstm: the fast FruitBot recipe with an LSTM. It has not been tuned.
+# The default for --algo ppo_lstm: the fast FruitBot recipe with an LSTM.
 fruitbot:
-  policy: ProcgenCnnLstmPolicy
+  policy: MirrorCnnLstmPolicy
   policy_kwargs:
     features_extractor_class: robot_centered_cnn
     net_arch: []

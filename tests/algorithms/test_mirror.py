@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 import torch as th
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 
 from sb3_fruitbot import VecActionSubset, make_procgen_vec_env
@@ -30,6 +32,29 @@ def test_it_trains_as_the_plain_policy_and_plays_the_product_of_both_views(tmp_p
     th.testing.assert_close(
         th.as_tensor(Agent(policy, [], deterministic=True).decide(frames, [0, 1, 2, 3]).probabilities), expected
     )
+
+
+def test_with_an_lstm_each_view_has_its_own_memory(tmp_path):
+    options = TINY_IMPALA | {"lstm_hidden_size": 8, "n_lstm_layers": 2}
+    for name in ("ProcgenCnnLstmPolicy", "MirrorCnnLstmPolicy"):
+        env = VecActionSubset(make_procgen_vec_env(n_envs=4, seed=0), (1, 7, 4))
+        model = RecurrentPPO(name, env, 0.01, n_steps=8, batch_size=32, n_epochs=2, policy_kwargs=options, seed=0)
+        model.learn(64).save(tmp_path / name)
+    plain, policy = (RecurrentPPO.load(tmp_path / f"{name}CnnLstmPolicy").policy for name in ("Procgen", "Mirror"))
+    assert th.equal(weights(policy), weights(plain))
+
+    upright, mirrored, both = (Agent(each, [None] * 4, deterministic=True) for each in (plain, plain, policy))
+    env_ids, state = np.arange(4), None
+    for _ in range(5):
+        frames = model.env.step(env_ids % 3)[0]
+        own, other = upright.decide(frames, env_ids), mirrored.decide(frames[..., ::-1].copy(), env_ids)
+        product = own.probabilities * other.probabilities[:, [1, 0, 2]]
+        expected = product / product.sum(axis=1, keepdims=True)
+        np.testing.assert_allclose(both.decide(frames, env_ids).probabilities, expected, atol=1e-6)
+        state = policy.predict(frames, state)[1]
+        np.testing.assert_allclose(policy.action_dist.distribution.probs, expected, atol=1e-6)
+    np.testing.assert_allclose(state[0], th.cat([upright._memory[0, 0], mirrored._memory[0, 0]]), atol=1e-6)
+    assert abs(expected - own.probabilities).max() > 1e-3
 
 
 @pytest.mark.parametrize("game, actions", [("fruitbot", [1, 4]), ("starpilot", [1, 4, 7])])
