@@ -3,7 +3,6 @@ fruitbot:
   policy: PlannerPolicy
   policy_kwargs:
     distribution_mode: easy
-    play_costs: {other_food: 12, crash: 50, missed_present: 10}
     optimizer_class: muon
     optimizer_kwargs: {matrix_lr_scale: 10, weight_decay: 0.03}
   env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}

@@ -25,7 +25,6 @@ _DEFAULT_PRESETS = {
 #: Presets whose settings have changed since a release, and the names under which the earlier ones are kept.
 _EARLIER_PRESETS = {
     "ppo_lstm": "ppo_lstm_plain",
-    "best": "best_untuned",
     "general": "columns",
     "paper": "paper_sb3",
     "cs182": "cs182_sb3",
