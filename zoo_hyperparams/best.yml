@@ -5,6 +5,7 @@ fruitbot:
     distribution_mode: easy
     optimizer_class: muon
     optimizer_kwargs: {matrix_lr_scale: 10, weight_decay: 0.03}
+    play_costs: {other_food: 12, crash: 50, missed_present: 10}
   env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}
   vec_env_wrapper:
     - sb3_fruitbot.VecMirror

@@ -24,6 +24,7 @@ _DEFAULT_PRESETS = {
 }
 #: Presets whose settings have changed since a release, and the names under which the earlier ones are kept.
 _EARLIER_PRESETS = {
+    "best": "best_untuned",
     "ppo_lstm": "ppo_lstm_plain",
     "general": "columns",
     "paper": "paper_sb3",
