@@ -59,7 +59,7 @@ def evaluate(
     :param wrap_env: Applies the wrappers that the model needs, in place of those that it records. Any
         :class:`TrainingOnlyWrapper` is taken out again.
     :param device: Where to run a model that is loaded from a file
-    :param progress_bar: Show one on stderr
+    :param progress_bar: Show one in a terminal or a notebook
     """
     trained = TrainedModel.load(model, game, distribution_mode, train_levels, wrap_env, device, stages).changed(
         on_game, visuals

@@ -44,5 +44,7 @@ class Scorer:
     def score(self, label: str, task: Task, repeats: int = 1) -> Score:
         episodes = play_levels(self.policy, task, self.seed, self.deterministic, repeats)
         count = len(task.levels) * repeats
-        shown = tqdm(episodes, f"{label} {task.unit}s", count, leave=False, unit=task.unit, disable=not self.progress_bar)
+        # With None, tqdm draws nothing into a file or a pipe.
+        disable = None if self.progress_bar else True
+        shown = tqdm(episodes, f"{label} {task.unit}s", count, leave=False, unit=task.unit, disable=disable)
         return Score(label, task, sorted(shown, key=lambda episode: episode.level))

@@ -2,7 +2,6 @@
 
 import math
 import shlex
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -169,7 +168,7 @@ class Run:
         if self._bookkeeper.reached_target:
             self._say(f"Reached the target return at step {self.model.num_timesteps:,}")
         self._say(f"Trained on {record.frames:,} game frames in {record.seconds:,.0f} s ({validating:,.0f} s of validation)")
-        scorer = Scorer(policy, progress_bar=self.options.verbose > 0 and sys.stderr.isatty())
+        scorer = Scorer(policy, progress_bar=self.options.verbose > 0)
         try:
             scores = scorer.final_tests(self.plan.task, self.plan.split, self.plan.n_test_levels)
         except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -235,3 +236,10 @@ def test_compare_plays_levels_that_neither_model_has_seen(capsys):
 def test_the_shipped_ppo_agent_is_the_default_recipes_and_plays_well():
     assert load("pretrained-ppo")[0].fruitbot_run["hyperparams"] == choose_spec("fruitbot").hyperparams
     assert evaluate("pretrained-ppo", start_level=10**9, num_levels=30).mean_return > 23
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_the_progress_bar_stays_out_of_logs(is_terminal, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    evaluate("pretrained", start_level=200, num_levels=1, progress_bar=True)
+    assert ("level/s" in capsys.readouterr().err) == is_terminal

@@ -13,13 +13,16 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 STORED = Path(__file__).parents[1] / "data/format1/runs"
 
 
-@pytest.mark.parametrize(("run", "preset"), [("general", "general"), ("checkpoint", "paper")])
-def test_they_are_those_of_the_stored_release(run, preset):
+@pytest.mark.parametrize(
+    ("run", "preset", "key"),
+    [("general", "general", "callback"), ("checkpoint", "paper", "callback"), ("planner", "best", "policy_kwargs")],
+)
+def test_they_are_those_of_the_stored_release(run, preset, key):
     stored = json.loads((STORED / run / "run.json").read_text())
     with earlier_presets():
         earlier = choose_spec(stored["game"], preset).hyperparams
     today = choose_spec(stored["game"], preset).hyperparams
-    keys = ("normalize", "callback", "gamma", "vec_env_wrapper")
+    keys = ("normalize", "gamma", "vec_env_wrapper", key)
     assert [*map(earlier.get, keys)] == [*map(stored["hyperparams"].get, keys)] != [*map(today.get, keys)]
 
 

@@ -191,6 +191,7 @@ def test_settings_that_would_waste_the_run_get_a_warning(preset, changes, messag
     [
         "ppo",
         "best",
+        "best_untuned",
         "hard",
         "general",
         "general_large",
