@@ -29,6 +29,7 @@ _EARLIER_PRESETS = {
     "general": "columns",
     "paper": "paper_sb3",
     "cs182": "cs182_sb3",
+    "atari": "atari_nature",
     "mario_a2c": "mario_a2c_nature",
     "mario_dqn": "mario_dqn_linear",
 }

@@ -26,6 +26,13 @@ def test_they_are_those_of_the_stored_release(run, preset, key):
     assert [*map(earlier.get, keys)] == [*map(stored["hyperparams"].get, keys)] != [*map(today.get, keys)]
 
 
+@pytest.mark.parametrize("game", ["breakout-icm", "breakout-tv-icm"])
+def test_breakout_keeps_its_nature_network(game):
+    with earlier_presets():
+        earlier = choose_spec(game, None).entry.policy_kwargs
+    assert earlier == {"features_extractor_class": "nature_cnn"} != choose_spec(game, None).entry.policy_kwargs
+
+
 def test_a_sweep_and_a_call_go_on_as_they_began(capsys):
     Path("mine.yml").write_text(yaml.safe_dump({"env": "bigfish", "frames": 256, "seeds": [1, 2], "set": TINY_SIZES}))
     call = {"frames": 256, "seed": 1, "overrides": TINY_SIZES, "folder": "logs/mine/base/seed1", "verbose": 0}
