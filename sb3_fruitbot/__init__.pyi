@@ -18,6 +18,7 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.players import MirrorPlayer as MirrorPlayer
 from .evaluation.players import Player as Player
 from .evaluation.recording import record as record
+from .evaluation.repeats import AvoidRepeatsPlayer as AvoidRepeatsPlayer
 from .experiments.api import load as load
 from .experiments.api import make as make
 from .experiments.api import train as train
@@ -25,6 +26,7 @@ from .networks import ColumnCNN as ColumnCNN
 from .networks import ImpalaCNN as ImpalaCNN
 from .networks import MotionCNN as MotionCNN
 from .networks import NatureCNN as NatureCNN
+from .networks import PlayerCenteredCNN as PlayerCenteredCNN
 from .networks import RobotCenteredCNN as RobotCenteredCNN
 from .networks.muon import Muon as Muon
 from .networks.value_heads import ValueHead as ValueHead

@@ -7,7 +7,7 @@ from sb3_fruitbot_cli.arguments import add_device_argument, user_path
 
 # Each of our rows, and the stock row that it is compared with.
 _USUAL = {
-    **dict.fromkeys(["default", "best", "general", "paper"], "stock"),
+    **dict.fromkeys(["default", "best", "general", "general_plain", "paper"], "stock"),
     **dict.fromkeys(["default_lstm", "impala_lstm"], "stock_lstm"),
 }
 # On a CPU without instructions for it, these take many minutes.

@@ -12,7 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--best", type=int, default=0, metavar="K", help="evaluate the range (default: 100 test levels), film the best K"
     )
     parser.add_argument("--worst", type=int, default=0, metavar="K", help="the same for the worst K")
-    parser.add_argument("--panel", action="store_true", help="show the action probabilities and the critic's estimate")
+    parser.add_argument(
+        "--panel",
+        action="store_true",
+        help="show the action probabilities, the critic's estimate, and where the agent thinks that it is",
+    )
     parser.add_argument("--saliency", action="store_true", help="tint the parts of the frame that the action depends on")
     parser.add_argument("--frames-dir", type=user_path, metavar="FOLDER", help="also save every frame there as a PNG")
 

@@ -6,6 +6,7 @@ from gymnasium import spaces
 from torch import nn
 
 from sb3_fruitbot.algorithms.update import PPOUpdate
+from sb3_fruitbot.networks import PlayerCenteredCNN
 from sb3_fruitbot.policies.actor_critic import ProcgenPolicyBase
 from sb3_fruitbot.policies.batch import Batch
 from sb3_fruitbot.policies.objectives import Objective, PolicyOutput
@@ -14,17 +15,23 @@ from sb3_fruitbot.validation import check_integer
 #: torch's cross-entropy leaves out samples of this class.
 _UNKNOWN = -100
 _N_EVENTS = 3
+#: Multiplies the entropy of a location, so that it settles on one cell.
+_SPREAD_COST = 0.01
 
 
 class PredictLastAction(Objective):
     """
     Name the action that led to this observation, which takes finding the player in a stack of frames.
+    A ``PlayerCenteredCNN`` must name it from the cells that it takes for the player, and that is how it learns where to look.
 
     :param weight: Multiplies its term in the loss
     """
 
     def setup(self, policy: ProcgenPolicyBase) -> None:
-        self.head = nn.Linear(policy.mlp_extractor.latent_dim_pi, _count_actions(self, policy))
+        extractor, n_inputs = policy.pi_features_extractor, policy.mlp_extractor.latent_dim_pi
+        if isinstance(extractor, PlayerCenteredCNN):
+            n_inputs = extractor.locator.score.in_features
+        self.head = nn.Linear(n_inputs, _count_actions(self, policy))
 
     def targets(self, model: PPOUpdate) -> dict[str, np.ndarray]:
         buffer = model.rollout_buffer
@@ -33,8 +40,12 @@ class PredictLastAction(Objective):
         return {"last_action": actions}
 
     def forward(self, policy: ProcgenPolicyBase, batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
-        logits, actions = self.head(output.latent_pi), batch.targets["last_action"]
-        return {"last_action_loss": nn.functional.cross_entropy(logits, actions, ignore_index=_UNKNOWN, reduction="none")}
+        location, actions = output.location, batch.targets["last_action"]
+        logits = self.head(output.latent_pi if location is None else location.features)
+        terms = {"last_action_loss": nn.functional.cross_entropy(logits, actions, ignore_index=_UNKNOWN, reduction="none")}
+        if location is not None:
+            terms["location_spread_loss"] = -_SPREAD_COST * (location.log_probs.exp() * location.log_probs).sum(dim=1)
+        return terms
 
 
 class PredictEvents(Objective):

@@ -17,14 +17,15 @@ class LossPenaltyCallback(BaseCallback):
     :param scale: The penalty, as a multiple of the mean negative reward in the last rollout that had one
     """
 
-    def __init__(self, scale: float = 3.0) -> None:
+    def __init__(self, scale: float = 3.0, minimum: float = 0.0) -> None:
         super().__init__()
         self.scale = check_number("scale", scale, 0)
+        self.minimum = check_number("minimum", minimum, 0)
         self._punishments: list[float] = []
 
     @property
     def _penalty(self) -> float:
-        return self.scale * abs(getattr(self.model, _STATE, 0.0))
+        return max(self.minimum, self.scale * abs(getattr(self.model, _STATE, 0.0)))
 
     def _on_step(self) -> bool:
         rewards, infos = self.locals["rewards"], self.locals["infos"]

@@ -9,9 +9,11 @@ import torch as th
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.preprocessing import preprocess_obs
 
 from sb3_fruitbot.evaluation.players import Memory, Player
 from sb3_fruitbot.evaluation.saliency import measure_saliency
+from sb3_fruitbot.networks import PlayerCenteredCNN
 
 
 class Decision(NamedTuple):
@@ -23,6 +25,7 @@ class Decision(NamedTuple):
     :param mixtures: Weights, means and standard deviations of a ``gmm`` critic, shaped ``(1, 3, components)``
     :param route: The planner's
     :param saliency: If it was asked for
+    :param player_at: Where a ``PlayerCenteredCNN`` thinks that the player is, in shares of the width and the height
     """
 
     actions: np.ndarray
@@ -31,6 +34,7 @@ class Decision(NamedTuple):
     mixtures: np.ndarray | None = None
     route: list[tuple[float, float]] | None = None
     saliency: np.ndarray | None = None
+    player_at: np.ndarray | None = None
 
 
 class Onlooker:
@@ -79,7 +83,15 @@ class Onlooker:
         else:
             no_start = th.zeros(1, device=policy.device)
             _, values, _, self._lstm_states = policy(tensor, self._lstm_states, no_start, deterministic=True)
-        return {"values": values.flatten().cpu().numpy(), "mixtures": mixtures}
+        return {"values": values.flatten().cpu().numpy(), "mixtures": mixtures, "player_at": self._locate(tensor)}
+
+    def _locate(self, observations: Any) -> np.ndarray | None:
+        policy = self.policy
+        if not isinstance(policy.pi_features_extractor, PlayerCenteredCNN):
+            return None
+        images = preprocess_obs(observations, policy.observation_space, policy.normalize_images)
+        assert isinstance(images, th.Tensor)
+        return policy.pi_features_extractor.locate(images).cpu().numpy()
 
     def _mixtures(self, observations: Any) -> np.ndarray | None:
         if getattr(self.policy, "value_head", None) != "gmm":

@@ -33,6 +33,21 @@ def draw_panel(decision: Decision, frame: np.ndarray, action_names: Sequence[str
     return image
 
 
+def mark_player(picture: Image.Image, frame: np.ndarray, place: np.ndarray) -> None:
+    """
+    Draw a ring where the agent thinks that it is.
+
+    :param picture: A square, with ``frame`` enlarged in its middle
+    :param place: In shares of the frame's width and height
+    """
+    sides = np.array(frame.shape[1::-1])
+    centre = picture.width * (0.5 + (place - 0.5) * sides / sides.max())
+    radius, draw = picture.width / 20, ImageDraw.Draw(picture)
+    # The dark edge shows the ring on any background.
+    draw.ellipse((*(centre - radius - 1), *(centre + radius + 1)), outline=_BACKGROUND, width=5)
+    draw.ellipse((*(centre - radius), *(centre + radius)), outline=_CHOSEN, width=3)
+
+
 def _draw_bars(
     draw: ImageDraw.ImageDraw, probabilities: np.ndarray, action: int, names: Sequence[str], box: tuple[int, int, int, int]
 ) -> None:

@@ -13,7 +13,7 @@ from sb3_fruitbot.evaluation.agent import Agent
 from sb3_fruitbot.evaluation.decisions import Decision, Onlooker
 from sb3_fruitbot.evaluation.episodes import play_levels
 from sb3_fruitbot.evaluation.model_players import Predictor
-from sb3_fruitbot.evaluation.panel import draw_panel
+from sb3_fruitbot.evaluation.panel import draw_panel, mark_player
 from sb3_fruitbot.evaluation.saliency import tint
 from sb3_fruitbot.evaluation.scorer import Scorer
 from sb3_fruitbot.evaluation.trained_model import ModelSource, TrainedModel
@@ -47,7 +47,10 @@ class Take(NamedTuple):
         for (frame, score), decision in zip(task.replay(level, self.episode.actions), self.decisions, strict=True):
             picture = Image.new("RGB", (SIZE * (2 if panel else 1), SIZE))
             shown = frame if decision.saliency is None else tint(frame, decision.saliency)
-            picture.paste(enlarge(shown, SIZE, f"{task.unit} {level}   return {score:g}"))
+            game = enlarge(shown, SIZE, f"{task.unit} {level}   return {score:g}")
+            if panel and decision.player_at is not None:
+                mark_player(game, frame, decision.player_at[0])
+            picture.paste(game)
             if panel:
                 picture.paste(draw_panel(decision, frame, task.interface.action_names, SIZE), (SIZE, 0))
             yield picture
@@ -92,7 +95,8 @@ def record(
     :param output: An ``.mp4`` or a ``.gif``; by default ``GAME.mp4``
     :param best: Evaluate the range, by default 100 test levels, and film this many of its best
     :param worst: The same for its worst
-    :param panel: Show the action probabilities, and the critic's estimate or the planner's route
+    :param panel: Show the action probabilities, the critic's estimate or the planner's route, and where a
+        ``PlayerCenteredCNN`` thinks that the player is
     :param saliency: Tint the parts of the frame that the action depends on
     :param frames_dir: Also gets every picture, as a PNG
     :param model_options: ``distribution_mode``, ``stages``, ``game``, ``train_levels``, ``wrap_env``, ``device``,

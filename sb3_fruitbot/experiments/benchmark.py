@@ -24,7 +24,13 @@ from sb3_fruitbot.tasks.base import count_frames
 from sb3_fruitbot.tasks.procgen.engines import engine_version
 from sb3_fruitbot.tasks.procgen.vec_env import make_procgen_vec_env
 
-_FAST_RECIPES = {"default": "ppo", "default_lstm": "ppo_lstm", "best": "best", "general": "general"}
+_FAST_RECIPES = {
+    "default": "ppo",
+    "default_lstm": "ppo_lstm",
+    "best": "best",
+    "general": "general",
+    "general_plain": "general_plain",
+}
 _FAST_RECIPE_ROLLOUTS = 20
 #: A GPU takes milliseconds over one.
 _IMPALA_ROLLOUTS_ON_GPU = 16

@@ -6,16 +6,18 @@ from sb3_fruitbot.networks.columns import ColumnCNN
 from sb3_fruitbot.networks.impala import ImpalaCNN
 from sb3_fruitbot.networks.mlp import MlpEncoder
 from sb3_fruitbot.networks.motion import MotionCNN
+from sb3_fruitbot.networks.player_centered import PlayerCenteredCNN
 from sb3_fruitbot.networks.robot_centered import RobotCenteredCNN
 
 EXTRACTORS: dict[str, type[BaseFeaturesExtractor]] = {
     "impala_cnn": ImpalaCNN,
     "nature_cnn": NatureCNN,
     "motion_cnn": MotionCNN,
+    "player_centered_cnn": PlayerCenteredCNN,
     "column_cnn": ColumnCNN,
     "robot_centered_cnn": RobotCenteredCNN,
     "mlp": MlpEncoder,
     "flatten": FlattenExtractor,
 }
 #: SB3 puts two 64-unit tanh layers after any extractor but NatureCNN. These need none.
-ENDS_IN_DENSE_LAYER = (ImpalaCNN, NatureCNN, MotionCNN, ColumnCNN, RobotCenteredCNN, MlpEncoder)
+ENDS_IN_DENSE_LAYER = (ImpalaCNN, NatureCNN, MotionCNN, PlayerCenteredCNN, ColumnCNN, RobotCenteredCNN, MlpEncoder)

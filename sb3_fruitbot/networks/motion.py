@@ -1,10 +1,12 @@
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from sb3_fruitbot.networks.context import pool
 from sb3_fruitbot.networks.images import channels_last, image_shape
 from sb3_fruitbot.networks.impala import ResidualBlock
 from sb3_fruitbot.validation import check_integer
@@ -34,9 +36,29 @@ class MotionPatches(nn.Conv2d):
         return nn.functional.conv2d(centered.permute(0, 3, 1, 2), weight, self.bias, self.stride)
 
 
+def check_depths(depths: Sequence[int]) -> list[int]:
+    if not isinstance(depths, Sequence) or len(depths) == 0:
+        raise ValueError(f"depths must list the channels of each stage, such as [32, 64], not {depths!r}")
+    return [check_integer("Each of depths", depth, 1) for depth in depths]
+
+
+def stem(channels: int, depth: int, patch: int) -> list[nn.Module]:
+    """The layers that turn each patch, with its neighbours, into a cell."""
+    return [MotionPatches(channels, depth, patch), nn.ReLU(inplace=True), nn.Conv2d(depth, depth, 3, padding=1)]
+
+
+def later_stages(depths: Sequence[int], n_blocks: int) -> list[nn.Module]:
+    """The layers of every stage but the first."""
+    layers: list[nn.Module] = []
+    for previous, depth in pairwise(depths):
+        layers += [nn.MaxPool2d(3, stride=2, padding=1), nn.Conv2d(previous, depth, 1)]
+        layers += [ResidualBlock(depth) for _ in range(n_blocks)]
+    return layers
+
+
 class MotionCNN(BaseFeaturesExtractor):
     """
-    The ``general`` recipe's network: a small residual one on patches of stacked frames, pooled over the whole image.
+    A small residual network on patches of stacked frames, pooled over the whole image.
 
     :param observation_space: An image space, channels first, of RGB or grey frames with the newest last
     :param depths: Channels of each stage; a stage halves the height and the width
@@ -60,24 +82,16 @@ class MotionCNN(BaseFeaturesExtractor):
     ) -> None:
         super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
         channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
-        if not isinstance(depths, Sequence) or len(depths) == 0:
-            raise ValueError(f"depths must list the channels of each stage, such as [32, 64], not {depths!r}")
-        first, *others = (check_integer("Each of depths", depth, 1) for depth in depths)
-        n_blocks = check_integer("n_blocks", n_blocks, 0)
-        layers: list[nn.Module] = [
-            MotionPatches(channels, first, check_integer("patch", patch, 1, min(height, width))),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(first, first, 3, padding=1),
+        depths, n_blocks = check_depths(depths), check_integer("n_blocks", n_blocks, 0)
+        self.cnn = nn.Sequential(
+            *stem(channels, depths[0], check_integer("patch", patch, 1, min(height, width))),
             nn.MaxPool2d(3, stride=2, padding=1),
-            *(ResidualBlock(first) for _ in range(n_blocks)),
-        ]
-        for previous, depth in zip([first, *others], others, strict=False):
-            layers += [nn.MaxPool2d(3, stride=2, padding=1), nn.Conv2d(previous, depth, 1)]
-            layers += [ResidualBlock(depth) for _ in range(n_blocks)]
-        self.cnn = nn.Sequential(*layers, nn.ReLU())
+            *(ResidualBlock(depths[0]) for _ in range(n_blocks)),
+            *later_stages(depths, n_blocks),
+            nn.ReLU(),
+        )
         self.output = nn.Sequential(nn.Linear(2 * depths[-1], features_dim), nn.LayerNorm(features_dim), nn.ReLU())
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
-        cells = self.cnn(observations)
-        return self.output(th.cat([cells.mean(dim=(2, 3)), cells.amax(dim=(2, 3))], dim=1))
+        return self.output(pool(self.cnn(observations)))

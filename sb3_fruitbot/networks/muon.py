@@ -6,7 +6,7 @@ from typing import Any
 import torch as th
 from torch.optim.adam import adam
 
-from sb3_fruitbot.validation import check_number
+from sb3_fruitbot.validation import check_integer, check_number
 
 # Jordan's coefficients push all singular values to about 1 within five steps.
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -39,14 +39,14 @@ def orthogonalize_all(matrices: list[th.Tensor]) -> list[th.Tensor]:
     return [results[index] for index in range(len(matrices))]
 
 
-def _is_matrix(parameter: th.Tensor) -> bool:
-    return parameter.ndim > 1 and min(len(parameter), parameter.numel() // len(parameter)) >= _MIN_MATRIX_SIDE
+def _is_matrix(parameter: th.Tensor, min_side: int) -> bool:
+    return parameter.ndim > 1 and min(len(parameter), parameter.numel() // len(parameter)) >= min_side
 
 
 class Muon(th.optim.Optimizer):
     """
     Muon (Jordan et al. 2024, https://kellerjordan.github.io/posts/muon/) for matrices and kernels, and Adam
-    for the rest: biases, norms, and any weight with fewer than 16 outputs or fewer than 16 inputs to each, such as most heads.
+    for the rest: biases, norms, and any weight with few outputs or few inputs to each, such as most heads.
     Only the shape decides, so a first layer on pixels goes to Muon if it is large enough.
 
     SB3 holds one optimiser per policy, while ``torch.optim.Muon`` takes only 2-D parameters,
@@ -57,6 +57,7 @@ class Muon(th.optim.Optimizer):
     :param matrix_lr_scale: Muon's learning rate as a multiple of ``lr``, so that one schedule drives both
     :param momentum: Muon's Nesterov momentum
     :param weight_decay: Decoupled decay of the matrices
+    :param min_side: The fewest outputs, and inputs to each, that make a weight a matrix
     """
 
     #: The algorithm replaces this by a CUDA graph of it.
@@ -69,12 +70,14 @@ class Muon(th.optim.Optimizer):
         matrix_lr_scale: float = 10.0,
         momentum: float = 0.95,
         weight_decay: float = 0.0,
+        min_side: int = _MIN_MATRIX_SIDE,
     ) -> None:
         defaults = {
             "lr": lr,
             "matrix_lr_scale": check_number("matrix_lr_scale", matrix_lr_scale, 0),
             "momentum": check_number("momentum", momentum, 0, 1),
             "weight_decay": check_number("weight_decay", weight_decay, 0),
+            "min_side": check_integer("min_side", min_side, 1),
         }
         super().__init__(params, defaults)
 
@@ -82,8 +85,10 @@ class Muon(th.optim.Optimizer):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
-            self._muon_step([parameter for parameter in parameters if _is_matrix(parameter)], group)
-            self._adam_step([parameter for parameter in parameters if not _is_matrix(parameter)], group["lr"])
+            # The state of an earlier release has no min_side.
+            min_side = group.get("min_side", _MIN_MATRIX_SIDE)
+            self._muon_step([parameter for parameter in parameters if _is_matrix(parameter, min_side)], group)
+            self._adam_step([parameter for parameter in parameters if not _is_matrix(parameter, min_side)], group["lr"])
 
     def _muon_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
         steps = []

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch as th
 from gymnasium import spaces
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
@@ -22,10 +23,12 @@ from sb3_fruitbot.augmentations import Augmentation, AugmentationNames
 from sb3_fruitbot.lookup import parse_parts, resolve
 from sb3_fruitbot.networks import ENDS_IN_DENSE_LAYER, EXTRACTORS, ImpalaCNN
 from sb3_fruitbot.networks.muon import OPTIMIZERS
+from sb3_fruitbot.networks.player_centered import PlayerCenteredCNN, noting_locations
 from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, LinearHead, NormalizedValueHead, ValueHead
 from sb3_fruitbot.patching import replaced
 from sb3_fruitbot.policies.batch import Batch
 from sb3_fruitbot.policies.objectives import DrAC, PolicyOutput, make_objective
+from sb3_fruitbot.policies.steered import SteeredActions
 from sb3_fruitbot.validation import check_choice, check_integer, check_number, check_switch
 
 
@@ -52,6 +55,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     """
 
     default_value_head = "fc"
+    action_net: Any
     value_net: Any
 
     def __init__(
@@ -127,6 +131,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             self.register_buffer("_flipped_actions", th.arange(self.action_dist.action_dim), persistent=False)
         super()._build(lr_schedule)
         self.value_net = self._make_value_head()
+        if self._is_steered():
+            self.action_net = SteeredActions(self.action_net)
         drac = [] if self.drac_coef is None else [DrAC(self.drac_coef)]
         objectives = [*drac, *map(make_objective, parse_parts("objectives", self._objective_names))]
         for objective in objectives:
@@ -134,6 +140,13 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.objectives: Any = nn.ModuleList(objectives)
         # Rebuild the optimiser, to include the value head and the objectives.
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+    def _is_steered(self) -> bool:
+        """Behind further layers or an LSTM, the pulls are features like any other."""
+        extractor = self.pi_features_extractor
+        has_pulls = isinstance(extractor, PlayerCenteredCNN) and extractor.steering is not None
+        are_last = len(self.mlp_extractor.policy_net) == 0 and not isinstance(self, RecurrentActorCriticPolicy)
+        return has_pulls and are_last and isinstance(self.action_space, spaces.Discrete)
 
     def _make_value_head(self) -> ValueHead:
         head_class = resolve("value_head", self.value_head, VALUE_HEADS)
@@ -180,7 +193,9 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         return isinstance(self.action_dist, UncheckedCategorical) and isinstance(self.observation_space, spaces.Box)
 
     def read_env(self, env: VecEnv) -> None:
-        """Learn from the training env which action is the mirror image of which."""
+        """Learn from the training env which way each action moves, and which is the mirror image of which."""
+        if isinstance(self.action_net, SteeredActions):
+            self.action_net.read_env(env)
         if "flip" in self.augmentation.names and env.has_attr("mirrored_actions"):
             mirrored: Sequence[int] | None = env.get_attr("mirrored_actions", 0)[0]
             if mirrored is not None:
@@ -247,7 +262,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         :param batch: Samples on the policy's device
         :param detach_critic: Keep the critic's gradient out of the extractor
         """
-        features_pi, features_vf = self._features(batch.observations, batch.lstm_states)
+        with noting_locations(self.pi_features_extractor) as locations:
+            features_pi, features_vf = self._features(batch.observations, batch.lstm_states)
         if detach_critic:
             features_vf = features_vf.detach()
         latent_pi = self.mlp_extractor.forward_actor(features_pi)
@@ -260,7 +276,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             # A subclass has its own evaluate_actions, which PPO's terms must go through.
             memory = () if batch.lstm_states is None else (batch.lstm_states, th.zeros_like(batch.returns))
             values, log_prob, entropy = self.evaluate_actions(batch.observations, batch.actions, *memory)
-        return PolicyOutput(latent_pi, latent_vf, values.flatten(), torch_distribution, log_prob, entropy)
+        location = locations[0] if locations else None
+        return PolicyOutput(latent_pi, latent_vf, values.flatten(), torch_distribution, log_prob, entropy, location)
 
     def evaluate_actions(self, *args: Any, **kwargs: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
         is_in_foreign_update = self.training and th.is_grad_enabled() and self._run_extractor is None

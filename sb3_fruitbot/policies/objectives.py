@@ -9,6 +9,7 @@ from gymnasium import spaces
 from torch import nn
 
 from sb3_fruitbot.lookup import Part
+from sb3_fruitbot.networks.locator import Location
 from sb3_fruitbot.policies.batch import Batch
 from sb3_fruitbot.validation import check_number
 
@@ -27,6 +28,7 @@ class PolicyOutput(NamedTuple):
     :param distribution: The torch distribution over actions
     :param log_prob: Of the batch's actions
     :param entropy: Of the distribution, if it has a formula for that
+    :param location: Where the player is, if the extractor is a ``PlayerCenteredCNN``
     """
 
     latent_pi: th.Tensor
@@ -35,6 +37,7 @@ class PolicyOutput(NamedTuple):
     distribution: Any
     log_prob: th.Tensor
     entropy: th.Tensor | None
+    location: Location | None = None
 
 
 class Objective(nn.Module):

@@ -1,9 +1,12 @@
 from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch as th
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecFrameStack
 
 from sb3_fruitbot import (
     CuriosityCallback,
@@ -45,9 +48,49 @@ def test_each_trains_the_extractor_of_the_general_recipe(kept, dropped):
         changes = {f"policy_kwargs.objectives.{kept}.weight": weight, f"policy_kwargs.objectives.{dropped}": None}
         changes |= {"callback": None, "learning_rate": 1e-3}
         model, _ = make("starpilot", seed=0, overrides={"n_envs": 2, "n_steps": 16, "batch_size": 32, **changes})
-        return model.learn(32).policy.features_extractor.cnn[0].weight
+        return model.learn(32).policy.features_extractor.stem[0].weight
 
     assert not th.allclose(first_layer(0), first_layer(1))
+
+
+class Walker(gym.Env):
+    """A square that goes where it is told, on a random spot in each episode, beside one that moves by itself."""
+
+    observation_space, action_space = gym.spaces.Box(0, 255, (32, 32, 3), np.uint8), gym.spaces.Discrete(4)
+    moves = np.array([[-2, 0], [0, -2], [2, 0], [0, 2]])
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.places = self.np_random.integers(29, size=(2, 2))
+        return self.picture(), {}
+
+    def step(self, action):
+        self.places = (self.places + self.moves[[action, self.np_random.integers(4)]]).clip(0, 28)
+        return self.picture(), 0.0, self.np_random.random() < 0.1, False, {}
+
+    def picture(self):
+        picture = np.zeros((32, 32, 3), np.uint8)
+        for colour, (row, column) in enumerate(self.places):
+            picture[row : row + 4, column : column + 4, colour] = 255
+        return picture
+
+
+def test_the_last_action_alone_teaches_the_network_where_the_player_is():
+    env = VecFrameStack(make_vec_env(Walker, 32, seed=0), 2)
+    options = {"features_extractor_class": "player_centered_cnn", "features_extractor_kwargs": {"depths": [16], "n_blocks": 0}}
+    options |= {"objectives": [PredictLastAction], "optimizer_class": "muon", "ortho_init": False}
+    settings = {"n_steps": 16, "n_epochs": 1, "learning_rate": 0.003, "normalize_advantage": False, "vf_coef": 0}
+    model = ProcgenPPO("ProcgenCnnPolicy", env, policy_kwargs=options, seed=0, **settings)
+
+    def share_found():
+        env.reset()
+        frames = model.policy.obs_to_tensor(env.step(np.arange(32) % 4)[0])[0]
+        found = 32 * model.policy.features_extractor.locate(frames).flip(1).numpy()
+        return (np.abs(found - np.array(env.get_attr("places"))[:, 0] - 2).max(axis=1) <= 6).mean()
+
+    assert share_found() < 0.6
+    model.learn(12_000)
+    assert share_found() > 0.85
 
 
 @pytest.mark.parametrize("objective", [PredictEvents, PredictLastAction])

@@ -6,11 +6,11 @@ import pytest
 from PIL import Image, ImageSequence
 from stable_baselines3 import PPO
 
-from sb3_fruitbot import evaluate, make_procgen_vec_env, record
+from sb3_fruitbot import evaluate, make_procgen_vec_env, record, train
 from sb3_fruitbot.evaluation.recording import Take
 from sb3_fruitbot.evaluation.saliency import measure_saliency
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
-from tests.helpers import TINY_IMPALA, needs_full_disk, run_cli
+from tests.helpers import TINY_IMPALA, TINY_SIZES, needs_full_disk, run_cli
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -49,6 +49,14 @@ def test_panel_shows_a_density_for_a_mixture_critic(head):
     panel = np.asarray(Image.open("frames/level200_0000.png"))[:, 384:]
     highlighted = (panel == (0xF2, 0xA3, 0x3C)).all(axis=2)
     assert highlighted[:240].any() and highlighted[270:].any() == (head == "gmm")
+
+
+def test_the_panel_comes_with_a_ring_where_the_agent_thinks_that_it_is():
+    trained = TrainedModel.load(train("maze", frames=128, overrides=TINY_SIZES, verbose=0))
+    take = Take.play(trained.agent, trained.requested(200, 1), seed=0, deterministic=False, saliency=False)
+    with_panel, without = (np.asarray(next(take.pictures(panel)))[:, :384] for panel in (True, False))
+    ring = np.argwhere((with_panel != without).any(axis=2))
+    np.testing.assert_allclose(ring.mean(axis=0)[::-1], 384 * take.decisions[0].player_at[0], atol=6)
 
 
 def test_unknown_format_is_refused(tiny_run):

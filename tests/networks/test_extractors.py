@@ -4,7 +4,7 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3 import PPO
 
-from sb3_fruitbot import ColumnCNN, ImpalaCNN, MotionCNN, NatureCNN, RobotCenteredCNN, make_procgen_vec_env
+from sb3_fruitbot import ColumnCNN, ImpalaCNN, MotionCNN, NatureCNN, PlayerCenteredCNN, RobotCenteredCNN, make_procgen_vec_env
 from sb3_fruitbot.experiments.benchmark import PlainImpalaCNN
 from sb3_fruitbot.lookup import resolve
 from sb3_fruitbot.networks import EXTRACTORS
@@ -15,7 +15,7 @@ def image_space(*shape):
     return spaces.Box(0, 255, shape, np.uint8)
 
 
-@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, ColumnCNN, RobotCenteredCNN, NatureCNN])
+@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, PlayerCenteredCNN, ColumnCNN, RobotCenteredCNN, NatureCNN])
 def test_trains_inside_a_stock_policy(extractor):
     env = make_procgen_vec_env(n_envs=2)
     model = PPO("CnnPolicy", env, n_steps=4, batch_size=8, n_epochs=1, policy_kwargs={"features_extractor_class": extractor})
@@ -24,13 +24,13 @@ def test_trains_inside_a_stock_policy(extractor):
     assert not any(map(th.equal, before, model.policy.features_extractor.parameters()))
 
 
-@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, ColumnCNN])
+@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, PlayerCenteredCNN, ColumnCNN])
 @pytest.mark.parametrize("shape", [(12, 64, 64), (1, 84, 84), (3, 7, 7), (4, 30, 51)])
 def test_takes_any_image(extractor, shape):
     assert extractor(image_space(*shape), features_dim=24)(th.rand(2, *shape)).shape == (2, 24)
 
 
-@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, ColumnCNN, RobotCenteredCNN])
+@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, PlayerCenteredCNN, ColumnCNN, RobotCenteredCNN])
 @pytest.mark.parametrize(
     "space",
     [image_space(64, 64, 3), spaces.Box(0, 1, (3, 64, 64)), spaces.Box(0, 1, (4,)), spaces.Dict(a=image_space(3, 64, 64))],

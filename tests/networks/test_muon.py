@@ -20,6 +20,11 @@ def test_small_parameters_follow_adam(shape):
     th.testing.assert_close(three_steps(Muon, shape, lr=0.01), three_steps(th.optim.Adam, shape, lr=0.01, eps=1e-5))
 
 
+def test_min_side_decides_what_is_a_matrix():
+    adam = three_steps(th.optim.Adam, (19, 32), lr=0.01, eps=1e-5)
+    assert [th.allclose(three_steps(Muon, (19, 32), lr=0.01, min_side=side), adam) for side in (19, 20)] == [False, True]
+
+
 @pytest.mark.skipif(not hasattr(th.optim, "Muon"), reason="this torch has no Muon")
 @pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
 def test_matrices_follow_torchs_muon_to_its_precision(shape):

@@ -7,7 +7,7 @@ import numpy as np
 
 from sb3_fruitbot.tasks.procgen.config import GameConfig
 from sb3_fruitbot.tasks.procgen.frames import mark_unwrapped
-from sb3_fruitbot.tasks.procgen.games import ACTION_NAMES, FRAMES_PER_SECOND
+from sb3_fruitbot.tasks.procgen.games import ACTION_MOVES, ACTION_NAMES, FRAMES_PER_SECOND
 from sb3_fruitbot.tasks.procgen.vec_env import RENDER_MODES, ProcgenVecEnv, refuse_reset_options
 
 
@@ -19,6 +19,7 @@ class ProcgenEnv(gym.Env[np.ndarray, Any]):
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
     action_names = ACTION_NAMES
+    action_moves = ACTION_MOVES
 
     def __init__(self, game: str = "fruitbot", render_mode: str | None = None, **options: Any) -> None:
         self.game_config = GameConfig.parse(game, **options)

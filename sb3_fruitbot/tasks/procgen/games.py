@@ -13,6 +13,8 @@ N_ACTIONS = len(ACTION_NAMES)
 STAY = 4
 #: For each action, the one that does the same in a mirror.
 MIRRORED_ACTIONS = (6, 7, 8, 3, 4, 5, 0, 1, 2, 9, 10, 11, 12, 13, 14)
+#: For each action, the rows and the columns that its arrow keys point to. They are the same in every game.
+ACTION_MOVES = tuple((("down" in name) - ("up" in name), ("right" in name) - ("left" in name)) for name in ACTION_NAMES)
 
 
 @dataclass(frozen=True)

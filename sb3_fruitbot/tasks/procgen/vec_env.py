@@ -15,7 +15,7 @@ from sb3_fruitbot.tasks.base import MONITOR_FILE
 from sb3_fruitbot.tasks.procgen.config import GameConfig
 from sb3_fruitbot.tasks.procgen.engines import Engine, load_engine
 from sb3_fruitbot.tasks.procgen.frames import mark_unwrapped
-from sb3_fruitbot.tasks.procgen.games import ACTION_NAMES, FRAME_SHAPE, FRAMES_PER_SECOND, N_ACTIONS
+from sb3_fruitbot.tasks.procgen.games import ACTION_MOVES, ACTION_NAMES, FRAME_SHAPE, FRAMES_PER_SECOND, N_ACTIONS
 from sb3_fruitbot.tasks.seeds import seeds_in_level_order, spawn_seeds
 from sb3_fruitbot.tasks.window import Window
 from sb3_fruitbot.validation import check_choice, check_integer
@@ -52,6 +52,7 @@ class ProcgenVecEnv(VecEnv):
     """
 
     action_names = ACTION_NAMES
+    action_moves = ACTION_MOVES
     #: For each action, the keys that it plays on consecutive frames.
     action_keys = tuple((key,) for key in range(N_ACTIONS))
 

@@ -33,11 +33,16 @@ class _VecActionTable(VecEnvWrapper):
             "mirrored_actions": self._mirror_table,
             "action_names": self._name_table,
             "action_keys": self._key_table,
+            "action_moves": self._move_table,
         }
         return list(map(translators[attr_name], values)) if attr_name in translators else values
 
     def _key_table(self, keys: Any) -> np.ndarray:
         return np.asarray(keys)[self._table].reshape(len(self._table), -1)
+
+    def _move_table(self, moves: Any) -> list[list[int]]:
+        """A timed action moves by the sum of its frames."""
+        return np.asarray(moves)[self._table].reshape(len(self._table), -1, 2).sum(axis=1).tolist()
 
     def _name_table(self, names: Any) -> list[str]:
         """A timed action is named by its first key and the frames for which that is held, as in ``left x3``."""

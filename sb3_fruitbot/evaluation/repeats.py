@@ -1,0 +1,59 @@
+"""A player that does not go round in circles."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3_fruitbot.evaluation.players import Memory, Player
+from sb3_fruitbot.validation import check_number
+
+_NOTHING = np.zeros(0, dtype=np.int64)
+#: Keeps a ruled-out action within reach, for when every other has been tried.
+_LEAST_PROBABILITY = 1e-30
+
+
+class AvoidRepeatsPlayer(Player):
+    """
+    Makes an action less likely each time that it was taken in exactly the present frame, earlier in the episode.
+    That gets an agent out of a dead end. Where no frame comes twice, it changes nothing.
+
+    :param penalty: Subtracted from the action's logit for each time
+    """
+
+    def __init__(self, penalty: float = 3.0) -> None:
+        self.penalty = check_number("penalty", penalty, 0)
+
+    def setup(self, env: VecEnv) -> None:
+        space = self.observation_space
+        if not (isinstance(space, spaces.Box) and isinstance(self.action_space, spaces.Discrete)):
+            raise ValueError(
+                f"AvoidRepeatsPlayer needs observations that are one array, and discrete actions, not {space} and "
+                f"{self.action_space}"
+            )
+        # A place is the same however it was reached, so of stacked frames only the newest counts.
+        self._newest: Any = ...
+        if is_image_space(space):
+            is_first = is_image_space_channels_first(space)
+            colours = slice(-3 if space.shape[0 if is_first else 2] % 3 == 0 else -1, None)
+            self._newest = colours if is_first else (..., colours)
+
+    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+        weights = super().act(observations, memories).astype(np.float64)
+        for row, memory in enumerate(memories):
+            memory["frame"] = zlib.crc32(observations[row][self._newest].tobytes())
+            tried = memory.get("actions", _NOTHING)[memory.get("frames", _NOTHING) == memory["frame"]]
+            if len(tried) > 0:
+                counts = np.bincount(tried, minlength=weights.shape[1])
+                logits = np.log(weights[row].clip(_LEAST_PROBABILITY)) - self.penalty * counts
+                weights[row] = np.exp(logits - logits.max())
+        return weights
+
+    def observe(self, memories: Sequence[Memory], actions: np.ndarray, rewards: np.ndarray, dones: np.ndarray) -> None:
+        for memory, action in zip(memories, actions, strict=True):
+            memory["frames"] = np.append(memory.get("frames", _NOTHING), memory["frame"])
+            memory["actions"] = np.append(memory.get("actions", _NOTHING), action)

@@ -1,0 +1,129 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import nn
+
+from sb3_fruitbot.networks.context import ChannelGate, QueryBlock, pool
+from sb3_fruitbot.networks.images import image_shape
+from sb3_fruitbot.networks.impala import ResidualBlock
+from sb3_fruitbot.networks.locator import Location, Locator
+from sb3_fruitbot.networks.motion import check_depths, later_stages, stem
+from sb3_fruitbot.networks.surroundings import DIRECTIONS, OffsetTable, Steering, Window
+from sb3_fruitbot.patching import replaced
+from sb3_fruitbot.validation import check_integer, check_number
+
+_WINDOW_SIDE = 7
+
+
+def _bearings(rows: th.Tensor, columns: th.Tensor) -> list[th.Tensor]:
+    """Which side of the player a cell is on, whether it is in line with the player, and how near it is."""
+    distance = th.hypot(rows, columns)
+    values = [th.exp(-distance / 1.5), th.exp(-distance / 4)]
+    for offset in (rows, columns):
+        values += [offset.tanh(), offset / 8, offset / (distance + 0.5), th.exp(-(offset**2) / 2), th.exp(-(offset**2) / 12)]
+    return values
+
+
+class PlayerCenteredCNN(BaseFeaturesExtractor):
+    """
+    The ``general`` recipe's network: :class:`MotionCNN`'s layers, and a view from the player, whom it finds by itself.
+    It learns to find the player from the objective ``PredictLastAction``.
+
+    :param observation_space: An image space, channels first, of RGB or grey frames with the newest last
+    :param depths: Channels of each stage; a stage halves the height and the width
+    :param n_blocks: Residual blocks in each stage
+    :param patch: Side of the patches in pixels
+    :param features_dim: Size of the output
+    :param normalized_image: Accept a float image that is already scaled
+    :param steering: Look in four directions with the same weights. The last four features then say how much each of up,
+        left, down and right attracts, and this package's policies add them to the logits of the keys that go that way.
+    :param query: Compare each cell with what attention finds elsewhere in the image
+    :param centre_bonus: The head start of the image's centre in the search for the player, in logits
+    """
+
+    cpu_chunk_size = 256
+    accepts_bytes = True
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        depths: Sequence[int] = (32, 64),
+        n_blocks: int = 1,
+        patch: int = 4,
+        features_dim: int = 256,
+        normalized_image: bool = False,
+        steering: bool = True,
+        query: bool = True,
+        centre_bonus: float = 2.0,
+    ) -> None:
+        n_pulls = len(DIRECTIONS) if steering else 0
+        super().__init__(observation_space, check_integer("features_dim", features_dim, n_pulls + 1))
+        channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
+        depths, n_blocks = check_depths(depths), check_integer("n_blocks", n_blocks, 0)
+        self.patch = check_integer("patch", patch, 1, min(height, width))
+        self.grid = grid = (height // self.patch, width // self.patch)
+        depth = depths[0]
+
+        self.stem = nn.Sequential(*stem(channels, depth, self.patch), nn.ReLU(inplace=True))
+        self.locator = Locator(depth, grid, check_number("centre_bonus", centre_bonus, 0))
+        self.window = Window(grid, _WINDOW_SIDE)
+        # Without steering, the plain layer on the window has its units.
+        self.near = nn.Linear(_WINDOW_SIDE**2 * depth, (2 if steering else 6) * depth)
+        self.steering = Steering(depth, grid, _WINDOW_SIDE, depth) if steering else None
+
+        self.bearings = OffsetTable(grid, _bearings, stride=2)
+        self.query = QueryBlock(depth, len(self.bearings.targets)) if query else nn.Identity()
+        self.place = nn.Linear(self.bearings.n_functions, depth, bias=False)
+        blocks = [ResidualBlock(depth) for _ in range(n_blocks)]
+        self.stages = nn.Sequential(*blocks, ChannelGate(depth), *later_stages(depths, n_blocks), nn.ReLU())
+        n_mixed = self.features_dim - n_pulls
+        self.output = nn.Sequential(nn.Linear(2 * depths[-1] + 6 * depth, n_mixed), nn.LayerNorm(n_mixed), nn.ReLU())
+
+        #: While this is a list, each forward pass adds its :class:`Location` to it.
+        self.locations: list[Location] | None = None
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
+        images = self.stem(observations)
+        cells, coarse = _as_cells(images), nn.functional.max_pool2d(images, 3, stride=2, padding=1)
+        location = self.locator(cells)
+        if self.locations is not None:
+            self.locations.append(location)
+        window = self.window(cells, location.cell)
+        views = [self._overview(coarse, location.cell), self.near(window).relu()]
+        if self.steering is None:
+            return self.output(th.cat(views, dim=1))
+        looks, pulls = self.steering(_as_cells(coarse), location.cell, window)
+        return th.cat([self.output(th.cat([*views, looks], dim=1)), pulls], dim=1)
+
+    def locate(self, observations: th.Tensor) -> th.Tensor:
+        """
+        Where it thinks that the player is: a row ``(x, y)`` for each image, in shares of the width and the height.
+
+        :param observations: As for :meth:`forward`
+        """
+        cell = self.locator(_as_cells(self.stem(observations))).cell
+        height, width = observations.shape[2:]
+        rows, columns = cell // self.grid[1], cell % self.grid[1]
+        return th.stack([(columns + 0.5) / width, (rows + 0.5) / height], dim=1) * self.patch
+
+    def _overview(self, coarse: th.Tensor, cell: th.Tensor) -> th.Tensor:
+        """Features of the whole image, in which each cell knows where it lies from the player."""
+        cells = self.query(_as_cells(coarse)) + 2 * self.place(self.bearings(cell))
+        return pool(self.stages(cells.unflatten(1, coarse.shape[2:]).permute(0, 3, 1, 2)))
+
+
+@contextmanager
+def noting_locations(extractor: nn.Module) -> Iterator[list[Location]]:
+    """Yield a list that gets the location of each forward pass. It stays empty if the extractor finds no player."""
+    locations: list[Location] = []
+    with replaced(extractor, "locations", locations) if isinstance(extractor, PlayerCenteredCNN) else nullcontext():
+        yield locations
+
+
+def _as_cells(images: th.Tensor) -> th.Tensor:
+    """A view of channels-last images, shaped ``(batch, cells, channels)``."""
+    return images.permute(0, 2, 3, 1).flatten(1, 2)

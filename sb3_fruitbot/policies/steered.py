@@ -1,0 +1,29 @@
+"""The action layer that follows a network with steering."""
+
+import torch as th
+from stable_baselines3.common.vec_env import VecEnv
+from torch import nn
+
+from sb3_fruitbot.networks.surroundings import DIRECTIONS
+
+
+class SteeredActions(nn.Linear):
+    """Each action's logit also gets the pulls of the directions in which it moves. They are the last of the features."""
+
+    #: For each action, a vector of length 1 or 0 over ``DIRECTIONS``. It stays zero in an env that does not tell.
+    directions: th.Tensor
+
+    def __init__(self, plain: nn.Linear) -> None:
+        super().__init__(plain.in_features, plain.out_features)
+        self.weight, self.bias = plain.weight, plain.bias
+        self.register_buffer("directions", th.zeros(plain.out_features, len(DIRECTIONS)))
+
+    def read_env(self, env: VecEnv) -> None:
+        moves = env.get_attr("action_moves", 0)[0] if env.has_attr("action_moves") else ()
+        # The user's own wrapper may have changed the actions.
+        if len(moves) == self.out_features:
+            along = (th.tensor(moves).float() @ th.tensor(DIRECTIONS).float().T).relu()
+            self.directions.copy_(nn.functional.normalize(along, dim=1))
+
+    def forward(self, features: th.Tensor) -> th.Tensor:
+        return super().forward(features) + features[:, -len(DIRECTIONS) :] @ self.directions.T

@@ -1,0 +1,60 @@
+# The general recipe without its view from the player, its taps and its memory (--algo ppo).
+bigfish: &general_plain
+  policy: ProcgenCnnPolicy
+  policy_kwargs:
+    features_extractor_class: motion_cnn
+    ortho_init: false
+    optimizer_class: muon
+    optimizer_kwargs: {matrix_lr_scale: 10, weight_decay: 0.03}
+    objectives:
+      - sb3_fruitbot.PredictLastAction: {weight: 0.1}
+      - sb3_fruitbot.PredictEvents: {weight: 3.0}
+    mixed_precision: auto
+  env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}
+  vec_env_wrapper:
+    - sb3_fruitbot.VecTimedActions:
+        n_frames: 2
+        # [key, frames held]: each of the 15 keys, for both frames
+        actions: [
+          [0, 2], [1, 2], [2, 2], [3, 2], [4, 2], [5, 2], [6, 2], [7, 2], [8, 2],
+          [9, 2], [10, 2], [11, 2], [12, 2], [13, 2], [14, 2],
+        ]
+  frame_stack: 2
+  normalize: {norm_obs: false}
+  callback:
+    - sb3_fruitbot.LossPenaltyCallback: {scale: 3.0}
+  n_timesteps: 999_424  # Decisions: the most whole rollouts within 2M game frames.
+  n_envs: 64
+  n_steps: 32
+  batch_size: 256
+  n_epochs: 1
+  gamma: 0.98
+  gae_lambda: 0.85
+  learning_rate: lin_0.0015
+  ent_coef: 0.01
+  vf_coef: 0.5
+
+bossfight: *general_plain
+caveflyer: *general_plain
+chaser: *general_plain
+climber: *general_plain
+coinrun: *general_plain
+dodgeball: *general_plain
+fruitbot: *general_plain
+heist: *general_plain
+jumper: *general_plain
+leaper: *general_plain
+maze: *general_plain
+miner: *general_plain
+ninja: *general_plain
+plunder: *general_plain
+starpilot: *general_plain
+
+# Any other env with images and discrete actions.
+default:
+  <<: *general_plain
+  env_kwargs: {}
+  vec_env_wrapper: []
+  env_wrapper:
+    - gymnasium.wrappers.RepeatAction: {num_repeats: 2}
+    - sb3_fruitbot.ShrinkFrames: {size: 64}
