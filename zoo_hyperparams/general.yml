@@ -23,7 +23,7 @@ bigfish: &general
   frame_stack: 2
   normalize: {norm_obs: false}
   callback:
-    - sb3_fruitbot.LossPenaltyCallback: {scale: 3.0}
+    - sb3_fruitbot.LossPenaltyCallback: {scale: 3.0, minimum: 0.5}
   player:
     - sb3_fruitbot.AvoidRepeatsPlayer: {penalty: 3.0}
   n_timesteps: 999_424  # Decisions: the most whole rollouts within 2M game frames.
@@ -31,7 +31,7 @@ bigfish: &general
   n_steps: 32
   batch_size: 256
   n_epochs: 1
-  gamma: 0.99
+  gamma: 0.98
   gae_lambda: 0.85
   learning_rate: lin_0.0015
   ent_coef: 0.01

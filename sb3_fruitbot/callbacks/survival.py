@@ -1,4 +1,4 @@
-"""A reason to stay alive in a game that punishes."""
+"""A reason to stay alive."""
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
@@ -11,10 +11,11 @@ _STATE = "mean_punishment"
 
 class LossPenaltyCallback(BaseCallback):
     """
-    Where rewards can be negative, losing an episode is a way out of them, and an agent can settle for it. This punishes
-    an episode that ends with no reward and no timeout. It does nothing until a reward is negative, nor to logged scores.
+    Punishes an episode that ends with no reward and no timeout. Where rewards can be negative, losing is a way out of them,
+    and an agent can settle for it. Where they are rare, losing is all that it can learn from at first. Logged scores stay raw.
 
     :param scale: The penalty, as a multiple of the mean negative reward in the last rollout that had one
+    :param minimum: The penalty where that is less, or no reward has been negative. It is in the units of the training rewards.
     """
 
     def __init__(self, scale: float = 3.0, minimum: float = 0.0) -> None:
