@@ -1,5 +1,5 @@
-# The general recipe with the mixture critic, to hold against `sweep general`: sb3-fruitbot sweep results/general_gmm.yml
-conf: general
+# The plain recipe with the mixture critic, to hold against general_plain.yml: sb3-fruitbot sweep results/general_gmm.yml
+conf: general_plain
 seeds: [1, 2, 3]
 set:
   evaluation: {every: 249_856, validation_episodes: 100, test_episodes: 1000}

@@ -1,4 +1,4 @@
-"""Random keys, each held as the general recipe holds it, on each game's test levels: `python results/random_play.py`."""
+"""Random keys, each held as the plain recipe holds it, on each game's test levels: `python results/random_play.py`."""
 
 import json
 import warnings
@@ -11,7 +11,7 @@ warnings.filterwarnings("ignore", "These settings call for")
 scores = {}
 for game in GAMES:
     # The untrained model only brings the recipe's wrappers.
-    model, _ = make(game, preset="general", overrides={"n_envs": 8})
+    model, _ = make(game, preset="general_plain", overrides={"n_envs": 8})
     result = evaluate(model, random_actions=True, start_level=200, num_levels=1000).to_dict()
     scores[game] = {key: result[key] for key in ("start_level", "num_levels", "mean_return", "ci95", "normalized_score")}
     print(game, scores[game])

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 import torch as th
@@ -84,12 +84,13 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 
         #: While this is a list, each forward pass adds its :class:`Location` to it.
         self.locations: list[Location] | None = None
+        self._ask_guide: Callable[[th.Tensor], Location] | None = None
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
         images = self.stem(observations)
         cells, coarse = _as_cells(images), nn.functional.max_pool2d(images, 3, stride=2, padding=1)
-        location = self.locator(cells)
+        location = self.locator(cells) if self._ask_guide is None else self._ask_guide(observations)
         if self.locations is not None:
             self.locations.append(location)
         window = self.window(cells, location.cell)
@@ -105,10 +106,23 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 
         :param observations: As for :meth:`forward`
         """
-        cell = self.locator(_as_cells(self.stem(observations))).cell
+        cell = (self._ask_guide or self._find)(observations).cell
         height, width = observations.shape[2:]
         rows, columns = cell // self.grid[1], cell % self.grid[1]
         return th.stack([(columns + 0.5) / width, (rows + 0.5) / height], dim=1) * self.patch
+
+    def follow(self, guide: "PlayerCenteredCNN") -> None:
+        """
+        Take the player's place from another network, and drop this one's search for it.
+
+        :param guide: The actor's network, if this is a separate critic's: only the actor's is taught to find the player
+        """
+        del self.locator
+        self._ask_guide = guide._find
+
+    @th.no_grad()
+    def _find(self, observations: th.Tensor) -> Location:
+        return self.locator(_as_cells(self.stem(observations)))
 
     def _overview(self, coarse: th.Tensor, cell: th.Tensor) -> th.Tensor:
         """Features of the whole image, in which each cell knows where it lies from the player."""

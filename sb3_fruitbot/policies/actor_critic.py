@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 import torch as th
 from gymnasium import spaces
@@ -129,6 +129,8 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         if isinstance(self.action_dist, CategoricalDistribution):
             self.action_dist = UncheckedCategorical(self.action_dist.action_dim)
             self.register_buffer("_flipped_actions", th.arange(self.action_dist.action_dim), persistent=False)
+        if isinstance(self.vf_features_extractor, PlayerCenteredCNN) and not self.share_features_extractor:
+            self.vf_features_extractor.follow(cast(PlayerCenteredCNN, self.pi_features_extractor))
         super()._build(lr_schedule)
         self.value_net = self._make_value_head()
         if self._is_steered():

@@ -154,7 +154,7 @@ def test_mirrored_play_is_a_player_that_can_be_switched_off():
 
 @pytest.mark.parametrize(
     ("choice", "message"),
-    [([99], "actions from 0 to 14"), (np.zeros((1, 15)), "all zero"), (np.ones((1, 3)), r"weights shaped \(1, 15\)")],
+    [([99], "actions from 0 to 18"), (np.zeros((1, 19)), "all zero"), (np.ones((1, 3)), r"weights shaped \(1, 19\)")],
 )
 def test_a_choice_of_the_wrong_form_is_named(plain, choice, message):
     class Wrong(Player):

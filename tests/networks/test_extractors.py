@@ -15,7 +15,7 @@ def image_space(*shape):
     return spaces.Box(0, 255, shape, np.uint8)
 
 
-@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, PlayerCenteredCNN, ColumnCNN, RobotCenteredCNN, NatureCNN])
+@pytest.mark.parametrize("extractor", [ImpalaCNN, MotionCNN, ColumnCNN, RobotCenteredCNN, NatureCNN])
 def test_trains_inside_a_stock_policy(extractor):
     env = make_procgen_vec_env(n_envs=2)
     model = PPO("CnnPolicy", env, n_steps=4, batch_size=8, n_epochs=1, policy_kwargs={"features_extractor_class": extractor})

@@ -1,5 +1,7 @@
 """The network's pulls reach the keys that go their way."""
 
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -50,6 +52,17 @@ def test_the_directions_follow_the_envs_actions_or_stay_unknown(make_env, left):
     policy_kwargs = {"features_extractor_class": "player_centered_cnn"}
     model = PPO("ProcgenCnnPolicy", make_env(), n_steps=8, batch_size=8, n_epochs=1, policy_kwargs=policy_kwargs).learn(8)
     assert pulled_actions(model.policy, 1) == left
+
+
+def test_a_separate_critic_looks_from_where_the_actor_finds_the_player():
+    changes = {"policy_kwargs.share_features_extractor": False, "player": None}
+    model, env = load(train("maze", frames=128, overrides=TINY_SIZES | changes, verbose=0))
+    policy = copy.deepcopy(model.policy)
+    frames = policy.obs_to_tensor(env.reset())[0]
+    before = policy.predict_values(frames)
+    policy.pi_features_extractor.locator.score.weight.data *= -10
+    assert th.equal(policy.vf_features_extractor.locate(frames), policy.pi_features_extractor.locate(frames))
+    assert not th.equal(policy.predict_values(frames), before)
 
 
 @pytest.mark.parametrize(
