@@ -10,7 +10,6 @@ variants:
   no_steering: {policy_kwargs.features_extractor_kwargs.steering: false}
   no_query: {policy_kwargs.features_extractor_kwargs.query: false}
   no_locator: {policy_kwargs.features_extractor_class: motion_cnn}
-  no_least_penalty: {callback.LossPenaltyCallback.minimum: 0}
   every_frame: {conf: general_every_frame}
   gmm: {policy_kwargs.value_head: gmm}
   plr: {callback+: [{sb3_fruitbot.LevelReplayCallback: {temperature: 1.0}}]}

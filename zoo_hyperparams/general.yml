@@ -23,7 +23,7 @@ bigfish: &general
   frame_stack: 2
   normalize: {norm_obs: false}
   callback:
-    - sb3_fruitbot.LossPenaltyCallback: {scale: 3.0, minimum: 0.5}
+    - sb3_fruitbot.LossPenaltyCallback: {scale: 3.0}
   player:
     - sb3_fruitbot.AvoidRepeatsPlayer: {penalty: 3.0}
   n_timesteps: 999_424  # Decisions: the most whole rollouts within 2M game frames.

@@ -1,8 +1,11 @@
 """Objectives that teach a network what it controls and what comes of it, long before the returns could."""
 
+from typing import Any
+
 import numpy as np
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import preprocess_obs
 from torch import nn
 
 from sb3_fruitbot.algorithms.update import PPOUpdate
@@ -17,6 +20,8 @@ _UNKNOWN = -100
 _N_EVENTS = 3
 #: Multiplies the entropy of a location, so that it settles on one cell.
 _SPREAD_COST = 0.01
+#: It is the number of gradient steps that finds the player, more than the number of samples.
+_WARM_UP_BATCH_SIZE = 64
 
 
 class PredictLastAction(Objective):
@@ -24,13 +29,23 @@ class PredictLastAction(Objective):
     Name the action that led to this observation, which takes finding the player in a stack of frames.
     A ``PlayerCenteredCNN`` must name it from the cells that it takes for the player, and that is how it learns where to look.
 
-    :param weight: Multiplies its term in the loss
+    :param weight: Multiplies its terms in the loss
+    :param warm_up: On this many of the first steps, the layers that find the player are also trained for that alone.
+        Beside the other losses, finding the player takes several times as long.
     """
+
+    #: A buffer, so that a model that is fine-tuned does not warm up again.
+    steps_warmed_up: th.Tensor
+
+    def __init__(self, weight: float = 1.0, warm_up: int = 32_768) -> None:
+        super().__init__(weight)
+        self.warm_up = check_integer("warm_up", warm_up, 0)
 
     def setup(self, policy: ProcgenPolicyBase) -> None:
         extractor, n_inputs = policy.pi_features_extractor, policy.mlp_extractor.latent_dim_pi
         if isinstance(extractor, PlayerCenteredCNN):
             n_inputs = extractor.locator.score.in_features
+            self.register_buffer("steps_warmed_up", th.tensor(0))
         self.head = nn.Linear(n_inputs, _count_actions(self, policy))
 
     def targets(self, model: PPOUpdate) -> dict[str, np.ndarray]:
@@ -40,12 +55,32 @@ class PredictLastAction(Objective):
         return {"last_action": actions}
 
     def forward(self, policy: ProcgenPolicyBase, batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
-        location, actions = output.location, batch.targets["last_action"]
-        logits = self.head(output.latent_pi if location is None else location.features)
-        terms = {"last_action_loss": nn.functional.cross_entropy(logits, actions, ignore_index=_UNKNOWN, reduction="none")}
-        if location is not None:
-            terms["location_spread_loss"] = -_SPREAD_COST * (location.log_probs.exp() * location.log_probs).sum(dim=1)
-        return terms
+        if output.location is None:
+            return {"last_action_loss": self._error(output.latent_pi, batch)}
+        _, log_probs, features = output.location
+        entropy = -(log_probs.exp() * log_probs).sum(dim=1)
+        return {"last_action_loss": self._error(features, batch), "location_spread_loss": _SPREAD_COST * entropy}
+
+    def train_phase(self, model: PPOUpdate) -> None:
+        policy, extractor = model.policy, model.policy.pi_features_extractor
+        if not isinstance(extractor, PlayerCenteredCNN) or self.weight == 0 or self.steps_warmed_up >= self.warm_up:
+            return
+
+        def loss_terms(batch: Batch) -> dict[str, th.Tensor]:
+            images: Any = preprocess_obs(batch.observations, policy.observation_space, policy.normalize_images)
+            return {"loss": self._error(extractor.find(images).features, batch)}
+
+        # The policy's optimiser would bring the momentum of the other losses, whose gradients are far larger.
+        parameters = [*extractor.stem.parameters(), *extractor.locator.parameters(), *self.head.parameters()]
+        optimizer_class: Any = policy.optimizer_class
+        optimizer = optimizer_class(parameters, lr=policy.optimizer.param_groups[0]["lr"], **policy.optimizer_kwargs)
+        batches = (chunk for batch in model.minibatches() for chunk in batch.chunks(_WARM_UP_BATCH_SIZE))
+        model.optimize(batches, loss_terms, optimizer)
+        self.steps_warmed_up += model.rollout_buffer.buffer_size * model.n_envs
+
+    def _error(self, features: th.Tensor, batch: Batch) -> th.Tensor:
+        actions = batch.targets["last_action"]
+        return nn.functional.cross_entropy(self.head(features), actions, ignore_index=_UNKNOWN, reduction="none")
 
 
 class PredictEvents(Objective):

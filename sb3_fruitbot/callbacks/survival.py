@@ -1,4 +1,4 @@
-"""A reason to stay alive."""
+"""A reason to stay alive in a game that punishes."""
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
@@ -11,22 +11,20 @@ _STATE = "mean_punishment"
 
 class LossPenaltyCallback(BaseCallback):
     """
-    Punishes an episode that ends with no reward and no timeout. Where rewards can be negative, losing is a way out of them,
-    and an agent can settle for it. Where they are rare, losing is all that it can learn from at first. Logged scores stay raw.
+    Where rewards can be negative, losing an episode is a way out of them, and an agent can settle for it. This punishes
+    an episode that ends with no reward and no timeout. It does nothing until a reward is negative, nor to logged scores.
 
     :param scale: The penalty, as a multiple of the mean negative reward in the last rollout that had one
-    :param minimum: The penalty where that is less, or no reward has been negative. It is in the units of the training rewards.
     """
 
-    def __init__(self, scale: float = 3.0, minimum: float = 0.0) -> None:
+    def __init__(self, scale: float = 3.0) -> None:
         super().__init__()
         self.scale = check_number("scale", scale, 0)
-        self.minimum = check_number("minimum", minimum, 0)
         self._punishments: list[float] = []
 
     @property
     def _penalty(self) -> float:
-        return max(self.minimum, self.scale * abs(getattr(self.model, _STATE, 0.0)))
+        return self.scale * abs(getattr(self.model, _STATE, 0.0))
 
     def _on_step(self) -> bool:
         rewards, infos = self.locals["rewards"], self.locals["infos"]

@@ -13,6 +13,11 @@ def pool(images: th.Tensor) -> th.Tensor:
     return th.cat([images.mean(dim=(2, 3)), images.amax(dim=(2, 3))], dim=1)
 
 
+def standardized(values: th.Tensor) -> th.Tensor:
+    """Each sample with a mean of 0 and a variance of 1, over all its values."""
+    return nn.functional.layer_norm(values, values.shape[1:])
+
+
 class QueryBlock(nn.Module):
     """
     Compares every cell with what attention finds elsewhere, such as a ship with the icon of the ship to sink.
@@ -23,7 +28,7 @@ class QueryBlock(nn.Module):
 
     def __init__(self, channels: int, n_cells: int) -> None:
         super().__init__()
-        self.by_content = nn.Linear(channels, _N_HEADS)
+        self.by_content = nn.Linear(channels, _N_HEADS, bias=False)
         self.by_place = nn.Parameter(th.zeros(n_cells, _N_HEADS))
         self.query = nn.Sequential(nn.Linear(_N_HEADS * channels, channels), nn.LayerNorm(channels))
         self.key = nn.Linear(channels, channels)
@@ -44,4 +49,4 @@ class ChannelGate(nn.Module):
         self.gate = nn.Linear(2 * channels, channels)
 
     def forward(self, images: th.Tensor) -> th.Tensor:
-        return images * (2 * self.gate(pool(images)).sigmoid())[:, :, None, None]
+        return images * (2 * self.gate(standardized(pool(images))).sigmoid())[:, :, None, None]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch as th
 from torch import nn
 
-#: Multiplies the scores and the features. Without it, finding the player takes Adam's small steps about twice as long.
+#: Multiplies the scores and the features, whose layers Adam trains in smaller steps than Muon takes with the others.
 _GAIN = 4.0
 #: The cells within this distance of the image's centre have a head start.
 _CENTRE_RADIUS = 1.6

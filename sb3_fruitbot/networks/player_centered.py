@@ -6,7 +6,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from sb3_fruitbot.networks.context import ChannelGate, QueryBlock, pool
+from sb3_fruitbot.networks.context import ChannelGate, QueryBlock, pool, standardized
 from sb3_fruitbot.networks.images import image_shape
 from sb3_fruitbot.networks.impala import ResidualBlock
 from sb3_fruitbot.networks.locator import Location, Locator
@@ -90,15 +90,26 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
         images = self.stem(observations)
         cells, coarse = _as_cells(images), nn.functional.max_pool2d(images, 3, stride=2, padding=1)
-        location = self.locator(cells) if self._ask_guide is None else self._ask_guide(observations)
+        location = self.locator(cells) if self._ask_guide is None else self.find(observations)
         if self.locations is not None:
             self.locations.append(location)
         window = self.window(cells, location.cell)
-        views = [self._overview(coarse, location.cell), self.near(window).relu()]
+        views = [*self._overview(coarse, location.cell).chunk(2, dim=1), self.near(window).relu()]
         if self.steering is None:
-            return self.output(th.cat(views, dim=1))
+            return self._mix(views)
         looks, pulls = self.steering(_as_cells(coarse), location.cell, window)
-        return th.cat([self.output(th.cat([*views, looks], dim=1)), pulls], dim=1)
+        return th.cat([self._mix([*views, looks]), pulls], dim=1)
+
+    def find(self, observations: th.Tensor) -> Location:
+        """
+        Run only the layers that find the player.
+
+        :param observations: As for :meth:`forward`
+        """
+        if self._ask_guide is None:
+            return self.locator(_as_cells(self.stem(observations)))
+        with th.no_grad():
+            return self._ask_guide(observations)
 
     def locate(self, observations: th.Tensor) -> th.Tensor:
         """
@@ -106,7 +117,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 
         :param observations: As for :meth:`forward`
         """
-        cell = (self._ask_guide or self._find)(observations).cell
+        cell = self.find(observations).cell
         height, width = observations.shape[2:]
         rows, columns = cell // self.grid[1], cell % self.grid[1]
         return th.stack([(columns + 0.5) / width, (rows + 0.5) / height], dim=1) * self.patch
@@ -118,15 +129,15 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         :param guide: The actor's network, if this is a separate critic's: only the actor's is taught to find the player
         """
         del self.locator
-        self._ask_guide = guide._find
+        self._ask_guide = guide.find
 
-    @th.no_grad()
-    def _find(self, observations: th.Tensor) -> Location:
-        return self.locator(_as_cells(self.stem(observations)))
+    def _mix(self, views: list[th.Tensor]) -> th.Tensor:
+        # Left to themselves, the overview's maxima grow to ten times the other views, and drown them.
+        return self.output(th.cat([standardized(view) for view in views], dim=1))
 
     def _overview(self, coarse: th.Tensor, cell: th.Tensor) -> th.Tensor:
         """Features of the whole image, in which each cell knows where it lies from the player."""
-        cells = self.query(_as_cells(coarse)) + 2 * self.place(self.bearings(cell))
+        cells = standardized(self.query(_as_cells(coarse))) + 2 * self.place(self.bearings(cell))
         return pool(self.stages(cells.unflatten(1, coarse.shape[2:]).permute(0, 3, 1, 2)))
 
 

@@ -16,8 +16,9 @@ from sb3_fruitbot import (
     VecTimedActions,
     make,
     make_procgen_vec_env,
+    train,
 )
-from tests.helpers import TINY_IMPALA
+from tests.helpers import TINY_IMPALA, TINY_SIZES
 
 
 def rollout(actions, rewards, dones):
@@ -75,10 +76,11 @@ class Walker(gym.Env):
         return picture
 
 
-def test_the_last_action_alone_teaches_the_network_where_the_player_is():
+@pytest.mark.parametrize(("warm_up", "n_steps"), [(0, 12_000), (4_000, 4_000)])
+def test_the_last_action_alone_teaches_the_network_where_the_player_is(warm_up, n_steps):
     env = VecFrameStack(make_vec_env(Walker, 32, seed=0), 2)
     options = {"features_extractor_class": "player_centered_cnn", "features_extractor_kwargs": {"depths": [16], "n_blocks": 0}}
-    options |= {"objectives": [PredictLastAction], "optimizer_class": "muon", "ortho_init": False}
+    options |= {"objectives": [PredictLastAction(warm_up=warm_up)], "optimizer_class": "muon", "ortho_init": False}
     settings = {"n_steps": 16, "n_epochs": 1, "learning_rate": 0.003, "normalize_advantage": False, "vf_coef": 0}
     model = ProcgenPPO("ProcgenCnnPolicy", env, policy_kwargs=options, seed=0, **settings)
 
@@ -89,8 +91,23 @@ def test_the_last_action_alone_teaches_the_network_where_the_player_is():
         return (np.abs(found - np.array(env.get_attr("places"))[:, 0] - 2).max(axis=1) <= 6).mean()
 
     assert share_found() < 0.6
-    model.learn(12_000)
+    model.learn(n_steps)
     assert share_found() > 0.85
+
+
+@pytest.mark.usefixtures("in_tmp_path")
+def test_the_warm_up_trains_only_what_finds_the_player_and_is_not_repeated_by_fine_tuning():
+    def weights_after(warm_up, **changes):
+        changes |= {"policy_kwargs.objectives.PredictLastAction.warm_up": warm_up}
+        run = train("maze", frames=128, seed=0, overrides=TINY_SIZES | changes, verbose=0)
+        return run, dict(run.model.policy.features_extractor.named_parameters())
+
+    def differing_layers(first, second):
+        return {name.split(".")[0] for name in first if not th.equal(first[name], second[name])}
+
+    (_, cold), (run, warm) = weights_after(0), weights_after(64)
+    assert differing_layers(cold, warm) == {"stem", "locator"}
+    assert differing_layers(*(weights_after(steps, fine_tune=str(run.folder))[1] for steps in (0, 64))) == set()
 
 
 @pytest.mark.parametrize("objective", [PredictEvents, PredictLastAction])

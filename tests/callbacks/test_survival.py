@@ -34,12 +34,6 @@ def test_only_a_lost_episode_of_a_game_that_punishes_costs_more(env, second_roll
     assert model.ep_info_buffer[-1]["r"] == sum(env.unwrapped.rewards)
 
 
-@pytest.mark.parametrize(("rewards", "second_rollout"), [([1, 0], [1, -0.5]), ([-2, 0], [-2, -6]), ([0, 1], [0, 1])])
-def test_the_minimum_punishes_a_loss_in_any_game(rewards, second_rollout):
-    model = PPO("MlpPolicy", Script(rewards), n_steps=2, batch_size=2, n_epochs=1).learn(4, LossPenaltyCallback(minimum=0.5))
-    assert model.rollout_buffer.rewards[:, 0].tolist() == second_rollout
-
-
 def test_a_timeout_is_no_loss_after_a_callback_that_ends_the_return_there():
     env = gym.wrappers.TimeLimit(Script([-2, 0], is_lost=False), 2)
     model = PPO("MlpPolicy", env, n_steps=2, batch_size=2, n_epochs=1).learn(

@@ -80,6 +80,15 @@ def test_a_part_that_is_switched_off_is_gone_and_the_output_keeps_its_size(switc
     assert without(th.rand(2, 6, 64, 64)).shape == (2, 256)
 
 
+def test_no_view_drowns_the_others_however_large_its_values_grow():
+    th.manual_seed(0)
+    network, images = PlayerCenteredCNN(image_space(6, 64, 64)), th.rand(2, 6, 64, 64)
+    before = network(images)
+    for parameter in network.near.parameters():
+        parameter.data *= 100
+    th.testing.assert_close(network(images), before, atol=0.01, rtol=0)
+
+
 def test_with_nothing_to_see_the_player_is_taken_to_be_in_the_centre():
     network = PlayerCenteredCNN(image_space(3, 64, 128))
     th.nn.init.zeros_(network.locator.score.weight)
