@@ -98,7 +98,7 @@ def test_the_last_action_alone_teaches_the_network_where_the_player_is(warm_up, 
 @pytest.mark.usefixtures("in_tmp_path")
 def test_the_warm_up_trains_only_what_finds_the_player_and_is_not_repeated_by_fine_tuning():
     def weights_after(warm_up, **changes):
-        changes |= {"policy_kwargs.objectives.PredictLastAction.warm_up": warm_up}
+        changes |= {"policy_kwargs.objectives.PredictLastAction.warm_up": warm_up, "learning_rate": 1e-3}
         run = train("maze", frames=128, seed=0, overrides=TINY_SIZES | changes, verbose=0)
         return run, dict(run.model.policy.features_extractor.named_parameters())
 
