@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sb3_fruitbot import evaluate, load, make_procgen_vec_env
-from tests.helpers import need, run_cli
+from sb3_fruitbot import evaluate, load, make_procgen_vec_env, train
+from tests.helpers import TINY_SIZES, need, run_cli
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 STORED = Path(__file__).parents[1] / "data/format1"
@@ -31,6 +31,15 @@ def test_onnx_takes_the_same_greedy_actions_at_any_batch_size(model):
         expected = loaded.predict(observations, deterministic=True)[0]
         assert act(observations[:size]).tolist() == expected[:size].tolist()
         observations = env.step(expected)[0]
+
+
+@pytest.mark.slow
+def test_the_general_recipe_exports_without_its_memory_and_says_so():
+    run = train("maze", frames=512, overrides=TINY_SIZES, verbose=0)
+    with pytest.warns(UserWarning, match="AvoidRepeatsPlayer"):
+        act, (loaded, env) = export(run.folder), load(run, n_envs=7, seed=0)
+    observations = env.reset()
+    assert act(observations).tolist() == loaded.predict(observations, deterministic=True)[0].tolist()
 
 
 @pytest.mark.slow

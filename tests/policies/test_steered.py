@@ -54,6 +54,13 @@ def test_the_directions_follow_the_envs_actions_or_stay_unknown(make_env, left):
     assert pulled_actions(model.policy, 1) == left
 
 
+def test_the_recipe_trains_in_bfloat16():
+    changes = {"policy_kwargs.mixed_precision": True, "callback": None, "learning_rate": 1e-3}
+    model = make("maze", overrides=TINY_SIZES | changes)[0].learn(128)
+    assert model.policy.features_extractor.steering.pull.weight.abs().max() > 0
+    assert model.logger.name_to_value["train/last_action_loss"] > 0
+
+
 def test_a_separate_critic_looks_from_where_the_actor_finds_the_player():
     changes = {"policy_kwargs.share_features_extractor": False, "player": None}
     model, env = load(train("maze", frames=128, overrides=TINY_SIZES | changes, verbose=0))
