@@ -1,4 +1,4 @@
-"""Packs the 16-game sweeps in `results/` into the package, for `report --baseline`. Run it whenever those results change."""
+"""Packs `results/procgen16_plain` into the package, for `report --baseline`. Run it whenever those results change."""
 
 from pathlib import Path
 
@@ -9,5 +9,5 @@ from sb3_fruitbot.storage.files import write_text
 results = Path(__file__).resolve().parent
 # The file belongs in this checkout, even if another copy of the package is installed.
 target = results.parent / "sb3_fruitbot" / "report" / BASELINE_FILE.name
-write_text(target, pack_runs(find_runs(sorted(path for path in results.glob("procgen16*") if path.is_dir()))))
+write_text(target, pack_runs(find_runs([results / "procgen16_plain"])))
 print(f"Wrote {target}: {target.stat().st_size:,} bytes")
