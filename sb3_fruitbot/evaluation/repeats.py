@@ -10,6 +10,7 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_fruitbot.evaluation.players import Memory, Player
+from sb3_fruitbot.networks.images import count_colours
 from sb3_fruitbot.validation import check_number
 
 _NOTHING = np.zeros(0, dtype=np.int64)
@@ -39,7 +40,7 @@ class AvoidRepeatsPlayer(Player):
         self._newest: Any = ...
         if is_image_space(space):
             is_first = is_image_space_channels_first(space)
-            colours = slice(-3 if space.shape[0 if is_first else 2] % 3 == 0 else -1, None)
+            colours = slice(-count_colours(space.shape[0 if is_first else 2]), None)
             self._newest = colours if is_first else (..., colours)
 
     def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:

@@ -3,6 +3,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from sb3_fruitbot.networks.context import pool
 from sb3_fruitbot.networks.images import channels_last, image_shape
 from sb3_fruitbot.validation import check_integer
 
@@ -61,4 +62,4 @@ class ColumnCNN(BaseFeaturesExtractor):
         columns = self.fold(cells.permute(0, 3, 2, 1).flatten(2)).transpose(1, 2).unsqueeze(2)
         for mixer in self.mixers:
             columns = columns + mixer(columns).relu()
-        return self.output(th.cat([columns.mean(dim=(2, 3)), columns.amax(dim=(2, 3))], dim=1))
+        return self.output(pool(columns))

@@ -22,6 +22,11 @@ def image_shape(space: spaces.Space, extractor_name: str, normalized_image: bool
     return channels, height, width
 
 
+def count_colours(channels: int) -> int:
+    """The channels of each frame in a stack of RGB or grey frames."""
+    return 3 if channels % 3 == 0 else 1
+
+
 def channels_last(images: th.Tensor) -> th.Tensor:
     """The same tensor in the memory layout in which convolutions are fastest."""
     return images.contiguous(memory_format=th.channels_last)

@@ -7,7 +7,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 from sb3_fruitbot.networks.context import pool
-from sb3_fruitbot.networks.images import channels_last, image_shape
+from sb3_fruitbot.networks.images import channels_last, count_colours, image_shape
 from sb3_fruitbot.networks.impala import ResidualBlock
 from sb3_fruitbot.validation import check_integer
 
@@ -20,7 +20,7 @@ class MotionPatches(nn.Conv2d):
 
     def __init__(self, in_channels: int, out_channels: int, patch: int) -> None:
         super().__init__(in_channels, out_channels, patch, stride=patch)
-        self.n_colours = 3 if in_channels % 3 == 0 else 1
+        self.n_colours = count_colours(in_channels)
 
     def forward(self, images: th.Tensor) -> th.Tensor:
         batch, channels, height, width = images.shape
