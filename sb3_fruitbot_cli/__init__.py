@@ -10,9 +10,9 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from sb3_fruitbot_cli import bench, collect, compare, evaluate, export, play, presets, record, report, sweep, train
+from sb3_fruitbot_cli import agents, bench, collect, compare, evaluate, export, play, presets, record, report, sweep, train
 
-_MODULES = (train, evaluate, compare, record, play, export, collect, report, sweep, bench, presets)
+_MODULES = (train, evaluate, compare, record, play, export, collect, report, sweep, bench, presets, agents)
 _COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 

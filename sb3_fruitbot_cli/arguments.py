@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-MODEL_HELP = "a model file, a checkpoint, a run folder, 'pretrained' (the planner) or 'pretrained-ppo'"
+MODEL_HELP = "a model file, a checkpoint, a run folder, or a shipped agent such as 'pretrained-maze'"
 PLAYER_HELP = "a player's dotted path, or any list of players as YAML, in place of the model's own; 'none' leaves none"
 
 

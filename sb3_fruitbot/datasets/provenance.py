@@ -7,7 +7,8 @@ from typing import Any
 
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
-from sb3_fruitbot.storage.models import SHIPPED_MODELS, find_model
+from sb3_fruitbot.storage.models import find_model
+from sb3_fruitbot.storage.shipped import shipped_name
 from sb3_fruitbot.tasks.base import Task
 
 
@@ -16,9 +17,7 @@ def describe_model(source: Any, trained: TrainedModel) -> dict[str, Any]:
     name, sha256 = type(source).__name__, None
     if isinstance(source, str | os.PathLike):
         path = find_model(source)
-        name, sha256 = path.name, hashlib.sha256(path.read_bytes()).hexdigest()
-    if isinstance(source, str) and source in SHIPPED_MODELS:
-        name = source
+        name, sha256 = shipped_name(path) or path.name, hashlib.sha256(path.read_bytes()).hexdigest()
     return {
         "name": name,
         "sha256": sha256,

@@ -46,7 +46,7 @@ def evaluate(
     >>> [episode.level for episode in result.episodes]
     [200, 201, 202]
 
-    :param model: A model file, a run folder, ``"pretrained"``, ``"pretrained-ppo"``, a model in memory, or any other object
+    :param model: A model file, a run folder, the name of a shipped agent, a model in memory, or any other object
         with SB3's ``predict``. Model files hold pickles, so they must come from a source that you trust.
     :param start_level: The first level to play
     :param num_levels: How many levels to play

@@ -158,7 +158,7 @@ def load(
     >>> env.step(model.predict(env.reset())[0])[3][0]["level_seed"]
     205
 
-    :param model: A model file, a run folder, ``"pretrained"`` or ``"pretrained-ppo"``
+    :param model: A model file, a run folder, or the name of a shipped agent, such as ``"pretrained-maze"``
     :param n_envs: Games in the batch
     :param seed: Decides which levels are drawn
     :param render_mode: ``rgb_array``, or ``human`` for a window

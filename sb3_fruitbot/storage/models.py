@@ -25,10 +25,9 @@ from sb3_fruitbot.lookup import check_may_run, describe_missing, search_in
 from sb3_fruitbot.storage.files import atomic_path
 from sb3_fruitbot.storage.history import HISTORY_ATTRIBUTE, RECORD_ATTRIBUTE, count_frames, trained_levels
 from sb3_fruitbot.storage.record import CODE_FOLDER, RunRecord
+from sb3_fruitbot.storage.shipped import GAME_AGENTS, SHIPPED_MODELS
 from sb3_fruitbot.tasks.levels import TRAINING_LEVELS
 
-PRETRAINED = Path(__file__).parents[1] / "pretrained" / "fruitbot.zip"
-SHIPPED_MODELS = {"pretrained": PRETRAINED, "pretrained-ppo": PRETRAINED.with_name("fruitbot_ppo.zip")}
 BEST_MODEL_FILE = "best_model.zip"
 CHECKPOINT_FILE = "checkpoint.zip"
 # These may be pickled functions, which load only under the Python that saved them.
@@ -228,14 +227,19 @@ def newest_model(folder: Path) -> Path | None:
 
 def find_model(name: str | os.PathLike[str]) -> Path:
     """Resolve a model file (``.zip`` may be left out), a run folder, or the name of a shipped model."""
-    if isinstance(name, str) and name in SHIPPED_MODELS:
-        return SHIPPED_MODELS[name]
+    shipped = SHIPPED_MODELS.get(name) if isinstance(name, str) else None
+    # The games' agents have names that a user's models may have had first, so those are looked for before them.
+    if shipped and name not in GAME_AGENTS:
+        return shipped
     path = Path(name).expanduser()
-    if path.is_dir():
-        if (newest := newest_model(path)) is None:
-            raise ValueError(f"The folder {path} holds no model")
+    if path.is_dir() and (newest := newest_model(path)):
         return newest
     for candidate in (path, Path(f"{path}.zip")):
         if candidate.is_file():
             return candidate
-    raise ValueError(f"No such file or folder: {path}")
+    if shipped:
+        return shipped
+    if path.is_dir():
+        raise ValueError(f"The folder {path} holds no model")
+    hint = ". `sb3-fruitbot agents` lists the shipped agents" if str(name).lower().startswith("pretrained") else ""
+    raise ValueError(f"No such file or folder: {path}{hint}")

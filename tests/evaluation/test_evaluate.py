@@ -18,8 +18,8 @@ from sb3_fruitbot.evaluation.players import Memory
 from sb3_fruitbot.evaluation.results import Evaluation
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.settings.choosing import choose_spec
-from sb3_fruitbot.storage.models import PRETRAINED
 from sb3_fruitbot.storage.record import RunRecord
+from sb3_fruitbot.storage.shipped import PRETRAINED
 from sb3_fruitbot.tasks import levels
 from sb3_fruitbot.tasks.episode import Episode
 from sb3_fruitbot.tasks.factory import make_task

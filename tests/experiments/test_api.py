@@ -10,7 +10,7 @@ import yaml
 from stable_baselines3 import PPO
 
 from sb3_fruitbot import ImpalaCNN, ProcgenPPO, evaluate, load, make, train
-from sb3_fruitbot.storage.models import PRETRAINED
+from sb3_fruitbot.storage.shipped import PRETRAINED
 from tests.helpers import TINY_RUN, TINY_SIZES, run_cli, run_zoo, saved, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from sb3_fruitbot import VecCrashPenalty, VecMirror, VecTimedActions, evaluate, load, make_procgen_vec_env, train
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.settings.choosing import choose_spec
-from sb3_fruitbot.storage.models import PRETRAINED
+from sb3_fruitbot.storage.shipped import PRETRAINED
 from tests.helpers import TINY_IMPALA, TINY_SIZES, run_zoo, saved
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")

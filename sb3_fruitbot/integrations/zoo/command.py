@@ -24,7 +24,7 @@ def is_our_env(env_id: str) -> bool:
 def typed_flags() -> Any:
     """Those flags that this package needs to know were typed. The others are ``None``."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    for names in (["--env"], ["--eval-freq"], ["--eval-episodes"], *_FILE_FLAGS):
+    for names in (["--env"], ["-f", "--folder"], ["--eval-freq"], ["--eval-episodes"], *_FILE_FLAGS):
         parser.add_argument(*names, nargs="?")
     for names in (["--env-kwargs"], ["--eval-env-kwargs"], ["-params", "--hyperparams"]):
         parser.add_argument(*names, nargs="*", default=[])

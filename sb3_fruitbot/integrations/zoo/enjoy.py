@@ -1,4 +1,4 @@
-"""The env of ``rl_zoo3 enjoy``."""
+"""The env of ``rl_zoo3 enjoy``, and the shipped agents in it."""
 
 import sys
 from pathlib import Path
@@ -11,9 +11,21 @@ from sb3_fruitbot.evaluation.trained_model import warn_of_unused_player
 from sb3_fruitbot.integrations.zoo.command import typed_flags
 from sb3_fruitbot.storage.models import ModelInfo, newest_model, search_beside
 from sb3_fruitbot.storage.record import PLAYING_KEYS, RunRecord
+from sb3_fruitbot.storage.shipped import SHIPPED_MODELS, read_listing
 from sb3_fruitbot.tasks.base import MONITOR_FILE
 from sb3_fruitbot.tasks.ids import GAMES_BY_ID
 from sb3_fruitbot.tasks.window import NoDisplayError
+
+
+@one_line_errors("rl_zoo3 enjoy")
+def find_shipped_agent(folder: str | None, env_id: str) -> Path | None:
+    """:param folder: The value of ``-f``. It may be the name of a shipped agent, unless a real folder has that name."""
+    if folder not in SHIPPED_MODELS or Path(folder).is_dir():
+        return None
+    game = read_listing()[folder].game
+    if GAMES_BY_ID.get(env_id, (env_id,))[0] != game:
+        raise ValueError(f"The agent {folder} plays {game}, so it needs --env {game}")
+    return SHIPPED_MODELS[folder]
 
 
 @one_line_errors("rl_zoo3 enjoy")
@@ -32,7 +44,7 @@ def create_test_env(
     env_kwargs, typed = dict(env_kwargs or {}), typed_flags()
     render_mode = env_kwargs.pop("render_mode", "human" if should_render else None)
     # A folder from the hub has the model, and no run.json.
-    if model := stats_path and newest_model(Path(stats_path).parent):
+    if model := find_shipped_agent(typed.folder, env_id) or (stats_path and newest_model(Path(stats_path).parent)):
         search_beside(model)
     game = GAMES_BY_ID.get(env_id, (env_id,))[0]
     run = (model and ModelInfo.read(model).run) or RunRecord(

@@ -66,15 +66,17 @@ def _create_test_env(original: Callable[..., Any], **arguments: Any) -> Any:
 
 
 def _get_model_path(original: Callable[..., Any], **arguments: Any) -> Any:
+    from sb3_fruitbot.integrations.zoo.enjoy import find_shipped_agent
+
+    folder, name = arguments["folder"], arguments["env_name"]
+    env_id = getattr(name, "gym_id", name)
+    if agent := find_shipped_agent(folder, env_id):
+        # The last of these is where the zoo would write a video, so it must not be inside the package.
+        return folder, str(agent), str(Path("logs", folder))
     # enjoy's default folder is for agents from the zoo's hub, which has none of ours; train's default is logs.
-    folder = arguments["folder"]
-    if (
-        is_our_env(getattr(name := arguments["env_name"], "gym_id", name))
-        and folder == "rl-trained-agents"
-        and not Path(folder).is_dir()
-    ):
+    if is_our_env(env_id) and folder == "rl-trained-agents" and not Path(folder).is_dir():
         try:
             return original(**{**arguments, "folder": "logs"})
         except (AssertionError, ValueError) as error:
-            raise SystemExit(f"{error}. Name the log folder with -f") from error
+            raise SystemExit(f"{error}. Name the log folder, or a shipped agent, with -f") from error
     return original(**arguments)

@@ -31,7 +31,8 @@ from sb3_fruitbot.integrations.zoo.search import (
 )
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.settings.spec import RunSpec
-from sb3_fruitbot.storage.models import BEST_MODEL_FILE, SHIPPED_MODELS, save_model
+from sb3_fruitbot.storage.models import BEST_MODEL_FILE, save_model
+from sb3_fruitbot.storage.shipped import shipped_name
 from sb3_fruitbot.tasks.base import count_frames
 from sb3_fruitbot.tasks.normalization import read_statistics
 
@@ -152,9 +153,7 @@ class ZooManager(ExperimentManager):
 
     def _shipped_start(self) -> str | None:
         """A shipped agent has finished its own schedule, so it is fine-tuned and not resumed."""
-        return next(
-            (name for name, path in SHIPPED_MODELS.items() if Path(self.trained_agent).resolve() == path.resolve()), None
-        )
+        return shipped_name(Path(self.trained_agent))
 
     def _resumption(self) -> Resumption | None:
         if not self.trained_agent or self._shipped_start():

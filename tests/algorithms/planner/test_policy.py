@@ -5,7 +5,7 @@ import torch as th
 from stable_baselines3 import A2C, PPO
 
 from sb3_fruitbot import PlannerPolicy, VecCrashPenalty, VecTimedActions, evaluate, make_procgen_vec_env
-from sb3_fruitbot.storage.models import PRETRAINED
+from sb3_fruitbot.storage.shipped import PRETRAINED
 from tests.algorithms.planner.test_parts import MOVES
 from tests.helpers import TINY_RUN, run_zoo, saved, weights
 
