@@ -21,11 +21,11 @@ def test_the_shipped_baseline_is_the_repositorys_results():
 
 @pytest.mark.usefixtures("in_tmp_path")
 def test_the_baseline_stands_beside_a_method_of_the_same_name():
-    write_run("general_plain", "maze", 1, 0.5)
+    write_run("general", "maze", 1, 0.5)
     run_cli("report", "runs", "--baseline", "--games", "maze", "--clips", 0)
     means = (
         pd.read_csv("report/report_aggregates.csv", index_col="method")["mean"].astype(str).str.split().str[0].astype(float)
     )
-    ours = read_runs(RESULTS).query("game == 'maze' and levels == 'unseen' and method == 'general_plain'")
-    assert means["general_plain"] == 0.5
-    assert means["general_plain, baseline"] == pytest.approx(ours["normalized_score"].mean(), abs=1e-3)
+    ours = read_runs(RESULTS).query("game == 'maze' and levels == 'unseen' and method == 'general'")
+    assert means["general"] == 0.5
+    assert means["general, baseline"] == pytest.approx(ours["normalized_score"].mean(), abs=1e-3)
