@@ -22,7 +22,7 @@ def export(model):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "model", ["pretrained", STORED / "runs/general", STORED / "own_code.zip", STORED / "runs/dqn"], ids=str
+    "model", ["pretrained", "pretrained-heist", STORED / "runs/general", STORED / "own_code.zip", STORED / "runs/dqn"], ids=str
 )
 def test_onnx_takes_the_same_greedy_actions_at_any_batch_size(model):
     act, (loaded, env) = export(model), load(model, n_envs=7, seed=0)
