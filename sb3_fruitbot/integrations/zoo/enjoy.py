@@ -17,13 +17,17 @@ from sb3_fruitbot.tasks.ids import GAMES_BY_ID
 from sb3_fruitbot.tasks.window import NoDisplayError
 
 
+def _game_of(env_id: str) -> str:
+    return GAMES_BY_ID.get(env_id, (env_id,))[0]
+
+
 @one_line_errors("rl_zoo3 enjoy")
 def find_shipped_agent(folder: str | None, env_id: str) -> Path | None:
     """:param folder: The value of ``-f``. It may be the name of a shipped agent, unless a real folder has that name."""
     if folder not in SHIPPED_MODELS or Path(folder).is_dir():
         return None
     game = read_listing()[folder].game
-    if GAMES_BY_ID.get(env_id, (env_id,))[0] != game:
+    if _game_of(env_id) != game:
         raise ValueError(f"The agent {folder} plays {game}, so it needs --env {game}")
     return SHIPPED_MODELS[folder]
 
@@ -46,7 +50,7 @@ def create_test_env(
     # A folder from the hub has the model, and no run.json.
     if model := find_shipped_agent(typed.folder, env_id) or (stats_path and newest_model(Path(stats_path).parent)):
         search_beside(model)
-    game = GAMES_BY_ID.get(env_id, (env_id,))[0]
+    game = _game_of(env_id)
     run = (model and ModelInfo.read(model).run) or RunRecord(
         game=game, algo="", seed=None, hyperparams={**(hyperparams or {}), "env_kwargs": env_kwargs}
     )
