@@ -2,6 +2,10 @@
 
 import importlib.util
 import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +103,21 @@ def _observations(task: Task) -> np.ndarray:
     return np.asarray(observations)
 
 
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """Hide the exporter's remarks on its own workings, such as that torchvision is missing, which concern no user."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("torch.onnx", "onnxscript"))}
+    try:
+        for logger in levels:
+            logger.setLevel(logging.ERROR)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+            yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
 def _convert(network: _GreedyNetwork, observations: np.ndarray, table: str) -> bytes:
     import onnxruntime
 
@@ -110,7 +129,8 @@ def _convert(network: _GreedyNetwork, observations: np.ndarray, table: str) -> b
     try:
         names: Any = {"input_names": ["observations"], "output_names": ["actions", "scores"]}
         example, shapes = th.as_tensor(observations[:3]), ({0: th.export.Dim.DYNAMIC},)
-        program = th.onnx.export(network, (example,), dynamic_shapes=shapes, dynamo=True, verbose=False, **names)
+        with _quiet_exporter():
+            program = th.onnx.export(network, (example,), dynamic_shapes=shapes, dynamo=True, verbose=False, **names)
     finally:
         th.distributions.Distribution.set_default_validate_args(was_validating)
     assert program is not None

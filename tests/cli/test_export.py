@@ -43,6 +43,15 @@ def test_the_general_recipe_exports_without_its_memory_and_says_so():
 
 
 @pytest.mark.slow
+def test_the_exporters_own_remarks_are_hidden_and_ours_are_not(python):
+    need("onnxruntime")
+    # In a process of its own, since pytest would catch the exporter's logs and warnings.
+    output = python("-m", "sb3_fruitbot", "export", "pretrained-maze", "-o", "out.onnx")
+    assert "AvoidRepeatsPlayer" in output
+    assert not [remark for remark in ("torchvision", "LeafSpec", "constant folding") if remark in output]
+
+
+@pytest.mark.slow
 def test_the_table_of_keys_plays_the_default_agents_episode_in_the_bare_game():
     act, table = export("pretrained-ppo"), json.loads(Path("out.actions.json").read_text())
     assert table["actions"][0] == {"name": "left x3", "keys": [1, 1, 1, 4]}
