@@ -18,6 +18,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import get_device
 from torch import nn
 
+from sb3_fruitbot.algorithms.predictions import PredictLastAction
 from sb3_fruitbot.experiments.models import make_model
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.tasks.base import count_frames
@@ -108,7 +109,10 @@ def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
         changes.update({"rollout_buffer_class": RolloutBuffer} if algo == "ppo" else {})
     model: Any = make_model(choose_spec("fruitbot", preset, algo, overrides=changes), seed=0, device=device)
 
-    # Loading the game's images and choosing convolution kernels happen once, so they are kept out of the timing.
+    # The locator's warm-up, loading the game's images and choosing kernels happen once, so they are kept out of the timing.
+    for module in model.policy.modules():
+        if isinstance(module, PredictLastAction):
+            module.warm_up = 0
     model.predict(model.env.reset())
     if on_gpu:
         model.learn(2 * model.n_envs * model.n_steps)

@@ -38,3 +38,13 @@ def test_only_the_bfloat16_rows_train_in_it(name, dtype, monkeypatch):
     monkeypatch.setattr(ImpalaCNN, "forward", lambda *args: seen.append(forward(*args)) or seen[-1])
     benchmark._measure(name, 64, "cpu")
     assert {features.dtype for features in seen if features.requires_grad} == {dtype}
+
+
+@pytest.mark.slow
+def test_the_locators_warm_up_is_not_timed(monkeypatch):
+    models, make_model = [], benchmark.make_model
+    monkeypatch.setattr(benchmark, "make_model", lambda *args, **kw: models.append(make_model(*args, **kw)) or models[-1])
+    monkeypatch.setattr(benchmark, "_FAST_RECIPE_ROLLOUTS", 1)
+    benchmark._measure("general", 64, "cpu")
+    (model,) = models
+    assert model.num_timesteps == 2048 and model.policy.objectives[0].steps_warmed_up == 0
