@@ -2,7 +2,7 @@
 conf: general_long
 seeds: [1]
 set:
-  evaluation: {every: 1_249_280, validation_episodes: 100, test_episodes: 1000}
+  evaluation: {every: 1_251_328, validation_episodes: 100, test_episodes: 1000}
 variants:
   general_long: {}
 grid:

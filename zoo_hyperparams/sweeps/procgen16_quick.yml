@@ -1,6 +1,6 @@
 # The general recipe on all 16 games, in 70% of the CPU time that the plain recipe takes for 2M frames.
 conf: general
-frames: 950_000
+frames: 1_020_000
 seeds: [1]
 set:
   evaluation: {every: 0, test_episodes: 1000}
