@@ -21,3 +21,6 @@ variants:
       - sb3_fruitbot.PredictLastAction: {weight: 0.3}
       - sb3_fruitbot.PredictEvents: {weight: 3.0, horizon: 6}
   default: {}
+  more_events:
+    policy_kwargs.objectives:
+      - sb3_fruitbot.PredictEvents: {weight: 12.0, horizon: 6}
