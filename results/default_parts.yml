@@ -1,7 +1,7 @@
 # Parts of the general recipe in FruitBot's default, for the same CPU time: sb3-fruitbot sweep results/default_parts.yml
 # These are trials, so they are compared on validation levels.
 conf: ppo
-seeds: [1]
+seeds: [1, 2]
 set:
   evaluation: {every: 1_249_280, validation_episodes: 1000, test_episodes: 2}
 variants:
