@@ -1,4 +1,4 @@
-# Parts of the general recipe in FruitBot's default, for the same CPU time: sb3-fruitbot sweep results/default_parts.yml
+# Parts of the general recipe in FruitBot's default: sb3-fruitbot sweep results/default_parts.yml
 # These are trials, so they are compared on validation levels.
 conf: ppo
 seeds: [1, 2]
@@ -24,3 +24,7 @@ variants:
   more_events:
     policy_kwargs.objectives:
       - sb3_fruitbot.PredictEvents: {weight: 12.0, horizon: 6}
+  events_same_time:
+    n_timesteps: 1_177_600  # A frame takes 6% longer.
+    policy_kwargs.objectives:
+      - sb3_fruitbot.PredictEvents: {weight: 3.0, horizon: 6}
