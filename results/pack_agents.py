@@ -1,35 +1,17 @@
 """Packs seed 1 of the 16-game table into the package, as `pretrained-GAME`: `python results/pack_agents.py logs/procgen16`."""
 
-import io
 import json
 import sys
-import zipfile
 from pathlib import Path
 
-import torch as th
+from model_files import pack_model
 
 from sb3_fruitbot.storage.shipped import GAME_AGENTS, GAMES_FOLDER, LISTING_FILE, ListedAgent, Listing, read_listing
 
 SEED = 1
-OPTIMIZER_MEMBER = "policy.optimizer.pth"
 #: A test plays the first test levels again, and expects the episodes that the table counted.
 EPISODES_FILE = Path(__file__).parents[1] / "tests" / "data" / "agent_episodes.json"
 N_EPISODES = 3
-
-
-def without_momentum(optimizer_file: bytes) -> bytes:
-    """An optimiser's averages are half of a model's file, and fine-tuning starts without them."""
-    th.save(th.load(io.BytesIO(optimizer_file)) | {"state": {}}, emptied := io.BytesIO())
-    return emptied.getvalue()
-
-
-def pack_model(source: Path, target: Path) -> None:
-    target.parent.mkdir(exist_ok=True)
-    with zipfile.ZipFile(source) as model, zipfile.ZipFile(target, "w") as packed:
-        for member in model.infolist():
-            content = model.read(member)
-            packed.writestr(member, without_momentum(content) if member.filename == OPTIMIZER_MEMBER else content)
-
 
 if not EPISODES_FILE.parents[2].samefile(LISTING_FILE.parents[2]):
     sys.exit("The package must be installed from this checkout, with pip install -e .")
