@@ -103,6 +103,8 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
         recorder = OutcomeRecorder(self, callback, self._returns_so_far, self.bootstrap_timeouts)
         self._outcomes = None
         with ExitStack() as stack:
+            # SB3's locals hold both the recorder and frames. That cycle would keep the frames until a rare full collection.
+            stack.callback(recorder.locals.clear)
             if self._wants_graphs():
                 stack.enter_context(replaced(self.policy, "forward", self._graphed_forward()))
             yield recorder
