@@ -1,6 +1,6 @@
-# The general recipe on all 16 games, for 2M frames each.
+# The general recipe on all 16 games, for 2M frames each, with three seeds.
 conf: general
-seeds: [1]
+seeds: [1, 2, 3]
 set:
   evaluation: {every: 249_856, validation_episodes: 100, test_episodes: 1000}
 variants:
