@@ -10,6 +10,11 @@ variants:
   no_steering: {policy_kwargs.features_extractor_kwargs.steering: false}
   no_query: {policy_kwargs.features_extractor_kwargs.query: false}
   no_locator: {policy_kwargs.features_extractor_class: motion_cnn}
+  no_taps:
+    vec_env_wrapper.VecTimedActions.actions: [
+      [0, 2], [1, 2], [2, 2], [3, 2], [4, 2], [5, 2], [6, 2], [7, 2], [8, 2],
+      [9, 2], [10, 2], [11, 2], [12, 2], [13, 2], [14, 2],
+    ]
   every_frame: {conf: general_every_frame}
   gmm: {policy_kwargs.value_head: gmm}
   plr: {callback+: [{sb3_fruitbot.LevelReplayCallback: {temperature: 1.0}}]}
