@@ -1,8 +1,8 @@
-"""``python -m train`` in a checkout is ``sb3-fruitbot train``."""
+"""``python -m train`` in a checkout is ``sb3-fruitbot study``."""
 
 import sys
 
 from sb3_fruitbot_cli import main
 
 if __name__ == "__main__":
-    main(["train", *sys.argv[1:]])
+    main(["study", *sys.argv[1:]])

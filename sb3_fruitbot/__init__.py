@@ -8,14 +8,18 @@ import sys
 
 import lazy_loader
 
-from sb3_fruitbot import sb3_hooks as _sb3_hooks
-from sb3_fruitbot.tasks import ids as _ids
+from sb3_fruitbot.envs import ids as _ids
+from sb3_fruitbot.integrations.gymnasium import patch_gymnasium as _patch_gymnasium
+from sb3_fruitbot.integrations.sb3 import patch_sb3 as _patch_sb3
+from sb3_fruitbot.storage.migrations.modules import find_old_modules as _find_old_modules
 
 __version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 _ids.register()
-_sb3_hooks.install()
+_find_old_modules()
+_patch_gymnasium()
+_patch_sb3()
 # Under `--gym-packages sb3_fruitbot` the zoo is already loaded, and a user's own custom_envs may have hidden ours.
 if "rl_zoo3.import_envs" in sys.modules:
     from sb3_fruitbot.integrations.zoo import hook as _zoo_hook

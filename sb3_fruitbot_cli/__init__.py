@@ -10,9 +10,23 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from sb3_fruitbot_cli import agents, bench, collect, compare, evaluate, export, play, presets, record, report, sweep, train
+from sb3_fruitbot_cli import (
+    agents,
+    bench,
+    collect,
+    compare,
+    evaluate,
+    export,
+    play,
+    presets,
+    record,
+    report,
+    study,
+    sweep,
+    train,
+)
 
-_MODULES = (train, evaluate, compare, record, play, export, collect, report, sweep, bench, presets, agents)
+_MODULES = (train, evaluate, compare, record, play, export, collect, report, sweep, bench, presets, agents, study)
 _COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
@@ -26,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         module.add_arguments(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__))
     args = parser.parse_args(argv)
 
-    from sb3_fruitbot.errors import one_line_errors
+    from sb3_fruitbot.common.errors import one_line_errors
 
     with one_line_errors(f"{parser.prog} {args.command}"):
         _COMMANDS[args.command].run(args)

@@ -27,9 +27,9 @@ def run(args: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from sb3_fruitbot.experiments.benchmark import describe_machine, measure_in_fresh_process
-    from sb3_fruitbot.storage.files import check_writable, write_text
-    from sb3_fruitbot.validation import check_integer
+    from sb3_fruitbot.benchmark import describe_machine, measure_in_fresh_process
+    from sb3_fruitbot.common.checks import check_integer
+    from sb3_fruitbot.common.files import check_writable, write_text
 
     if check_integer("--batch-size", args.batch_size, 64, 16384) % 64:
         raise ValueError("--batch-size must be a multiple of 64, the number of envs")

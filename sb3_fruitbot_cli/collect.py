@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sb3_fruitbot.datasets.collection import collect
+    from sb3_fruitbot.outputs.datasets.collection import collect
 
     names = "frames episodes start_level num_levels distribution_mode random_share deterministic seed overwrite game device"
     options = {name: getattr(args, name) for name in names.split()}

@@ -13,9 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from sb3_fruitbot.common.files import check_writable
     from sb3_fruitbot.evaluation.evaluate import evaluate
-    from sb3_fruitbot.storage.files import check_writable
-    from sb3_fruitbot.storage.models import find_model
+    from sb3_fruitbot.storage.finding import find_model
 
     model = find_model(args.model)
     outputs = [path for path in (args.json, args.csv) if path]

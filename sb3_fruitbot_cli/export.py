@@ -12,9 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sb3_fruitbot.evaluation.export import export_onnx
     from sb3_fruitbot.evaluation.trained_model import TrainedModel
+    from sb3_fruitbot.outputs.onnx import export_onnx
 
-    trained = TrainedModel.load(args.model, device="cpu")
+    trained = TrainedModel.open(args.model, device="cpu")
     output = args.output or Path(f"{trained.run.game.replace('/', '-')}.onnx")
     print(f"Wrote {output} and {export_onnx(trained, output)}")

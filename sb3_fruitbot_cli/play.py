@@ -11,13 +11,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sb3_fruitbot.evaluation.episodes import play_levels
+    from sb3_fruitbot.envs.procgen.config import GameConfig
+    from sb3_fruitbot.envs.procgen.keyboard import play_by_keyboard
+    from sb3_fruitbot.envs.window import NoDisplayError, check_display
+    from sb3_fruitbot.evaluation.playing import play_levels
     from sb3_fruitbot.evaluation.trained_model import TrainedModel
-    from sb3_fruitbot.tasks.procgen.config import GameConfig
-    from sb3_fruitbot.tasks.procgen.keyboard import play_by_keyboard
-    from sb3_fruitbot.tasks.window import NoDisplayError, check_display
 
-    trained = TrainedModel.load(args.model, device="cpu")
+    trained = TrainedModel.open(args.model, device="cpu")
     task = trained.requested(args.level, 1)
     config = GameConfig.parse(task.game, **task.env_kwargs)
     try:

@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import yaml
 
+    from sb3_fruitbot.common.checks import check_choice
     from sb3_fruitbot.settings.presets import list_presets, shipped_preset
-    from sb3_fruitbot.validation import check_choice
 
     texts = {name: path.read_text(encoding="utf-8") for name, path in list_presets().items()}
     if not args.name:

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sb3_fruitbot.evaluation.recording import record
+    from sb3_fruitbot.outputs.recording import record
 
     shown = {name: getattr(args, name) for name in ("best", "worst", "panel", "saliency", "frames_dir")}
     video = record(args.model, args.output, **model_options(args), **shown)

@@ -26,11 +26,11 @@ def run(args: argparse.Namespace) -> None:
     if not args.runs and not args.baseline:
         raise ValueError("Give a folder of runs, or --baseline. Folders go before --games and --methods")
 
+    from sb3_fruitbot.common.checks import check_integer
+    from sb3_fruitbot.common.files import check_writable
     from sb3_fruitbot.report.baseline import read_baseline
     from sb3_fruitbot.report.page import write_report
     from sb3_fruitbot.report.runs import find_runs
-    from sb3_fruitbot.storage.files import check_writable
-    from sb3_fruitbot.validation import check_integer
 
     n_clips = args.clips and check_integer("--clips", args.clips, 0, 20)
     smooth = check_integer("--smooth", args.smooth, 1, 10_000)

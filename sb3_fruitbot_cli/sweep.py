@@ -27,14 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sb3_fruitbot.experiments.folders import exclusive_use
-    from sb3_fruitbot.experiments.sweeps.grid import find_sweep
-    from sb3_fruitbot.experiments.sweeps.plan import SweepPlan
-    from sb3_fruitbot.experiments.sweeps.shared_folder import SharedFolder
-    from sb3_fruitbot.experiments.sweeps.slots import make_slots
-    from sb3_fruitbot.experiments.sweeps.slurm import SlurmQueue
-    from sb3_fruitbot.experiments.wandb_log import check_wandb
-    from sb3_fruitbot.lookup import reading_only
+    from sb3_fruitbot.common.lookup import reading_only
+    from sb3_fruitbot.runs.folders import exclusive_use
+    from sb3_fruitbot.runs.wandb_log import check_wandb
+    from sb3_fruitbot.sweeps import JobOptions
+    from sb3_fruitbot.sweeps.grid import find_sweep
+    from sb3_fruitbot.sweeps.plan import SweepPlan
+    from sb3_fruitbot.sweeps.shared_folder import SharedFolder
+    from sb3_fruitbot.sweeps.slots import make_slots
+    from sb3_fruitbot.sweeps.slurm import SlurmQueue
 
     file = find_sweep(args.sweep)
     path = args.output or Path("logs", file.stem)
@@ -47,13 +48,12 @@ def run(args: argparse.Namespace) -> None:
         check_wandb(args.wandb_project)
     plan = SweepPlan(file, path, args.run)
     folder, jobs = SharedFolder(path, plan.run_names, _write_report), plan.unfinished_jobs()
+    options = JobOptions(args.threads, args.device, args.wandb_project)
     queue, slots = None, []
     if args.slurm is None:
-        slots = make_slots(
-            args.threads, args.workers, args.device, args.runs_per_gpu, args.ray_address, len(jobs), args.wandb_project
-        )
+        slots = make_slots(options, args.workers, args.runs_per_gpu, args.ray_address, len(jobs))
     else:
-        queue = SlurmQueue(folder, args.slurm, args.threads, args.workers, args.device, args.wandb_project)
+        queue = SlurmQueue(folder, args.slurm, options, args.workers)
     if args.run is None:
         print(f"{len(plan.run_names)} runs in {path}, of which {len(plan.run_names) - len(jobs)} are already finished")
     elif not jobs:
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
         if args.run is None:
             stack.enter_context(exclusive_use(path))
         with folder.taking_turns():
-            plan.presets.write(path)
+            plan.presets.write()
         if queue and jobs:
             queue.submit(jobs)
         else:

@@ -8,7 +8,7 @@ import pytest
 import torch as th
 from hypothesis import settings
 
-from sb3_fruitbot import lookup
+from sb3_fruitbot.common import lookup
 from tests.helpers import TINY_RUN, need, run_zoo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

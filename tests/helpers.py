@@ -1,3 +1,4 @@
+import copy
 import importlib.util
 import os
 import sys
@@ -43,9 +44,10 @@ def run_cli(*args):
 
 def saved(path):
     """A model file's ``policy``, ``run``, ``steps`` and ``steps_left``."""
-    from sb3_fruitbot.storage.models import ModelInfo, load_policy
+    from sb3_fruitbot.storage.model_file import ModelFile
 
-    return SimpleNamespace(**vars(ModelInfo.read(Path(path))), policy=load_policy(Path(path), "cpu"))
+    file = ModelFile(Path(path))
+    return SimpleNamespace(**vars(file.info), policy=file.load_policy("cpu"))
 
 
 def weights(policy):
@@ -79,11 +81,14 @@ def probabilities_of(agent, env):
 
 
 @contextmanager
-def changed_preset(monkeypatch, name, like):
-    """Within this, the shipped preset ``name`` has the settings of another, as it might in an earlier release."""
+def changed_preset(monkeypatch, name, changes):
+    """Within this, each entry of the shipped preset ``name`` has these changes, as it might in an earlier release."""
+    from sb3_fruitbot.settings.overrides import override
     from sb3_fruitbot.settings.presets import shipped_preset
 
     with monkeypatch.context() as patch:
-        for game, entry in shipped_preset(like).items():
-            patch.setitem(shipped_preset(name), game, entry)
+        for key, entry in copy.deepcopy(shipped_preset(name)).items():
+            for path, value in changes.items():
+                override(entry, path, value)
+            patch.setitem(shipped_preset(name), key, entry)
         yield

@@ -11,6 +11,8 @@ import torch as th
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from sb3_fruitbot.ppo.graphs import Graphed
+
 CUDA = th.device("cuda", 0)
 #: These may be given tensors of both devices.
 CROSS_DEVICES = {"copy_", "_has_compatible_shallow_copy_type", "_group_tensors_by_device_and_dtype"}
@@ -107,6 +109,8 @@ def pretending_cuda():
         mock.patch("stable_baselines3.common.utils.th", torch_with_a_gpu),
         mock.patch.object(th, "load", load),
         mock.patch.object(th.nn.RNNBase, "flatten_parameters"),
+        # The policy chooses graphs as on a GPU, and each is then the plain function.
+        mock.patch.object(Graphed, "__call__", lambda self, *args: self.function(*args)),
         PretendCuda() as mode,
     ):
         yield mode

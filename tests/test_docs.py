@@ -6,13 +6,13 @@ import pytest
 import yaml
 
 from sb3_fruitbot import evaluate, read_runs, train
-from sb3_fruitbot.experiments.sweeps.grid import read_jobs
-from sb3_fruitbot.lookup import parse_parts
+from sb3_fruitbot.common.lookup import parse_parts
 from sb3_fruitbot.settings.choosing import choose_spec
+from sb3_fruitbot.sweeps.grid import read_jobs
 from tests.helpers import need
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 #: The examples of extending.md are files, which test_extending.py trains with.
 SCRIPT_PAGES = [page for page in PAGES if page.name != "extending.md"]
 EXAMPLES = [

@@ -2,20 +2,21 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-#: A module imports only from its own layer and those before it.
+#: A module imports only from its own package and from the layers before it.
 LAYERS = [
-    {"validation", "lookup", "intervals", "errors", "patching", "stop_signals"},
-    {"networks", "augmentations", "acceleration"},
-    {"policies"},
-    {"algorithms"},
-    {"tasks", "callbacks", "training"},
+    {"common"},
+    {"networks", "envs"},
+    {"ppo", "dqn"},
+    {"planner", "callbacks"},
+    {"registry"},
     {"storage"},
-    {"evaluation", "sb3_hooks"},
-    {"settings", "datasets"},
-    {"experiments"},
+    {"evaluation"},
+    {"outputs", "settings"},
+    {"runs"},
+    {"sweeps", "api", "benchmark"},
     {"report"},
     {"integrations"},
-    {"__init__", "__main__", "cli"},
+    {"__init__", "__main__"},
 ]
 SOURCES = sorted((ROOT / "sb3_fruitbot").rglob("*.py"))
 
@@ -26,37 +27,32 @@ def layer(name):
 
 
 def imports(path):
-    """Those that run. An annotation may name a class from any layer."""
-    nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-    for_types = [
-        line for node in nodes if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test) for line in node.body
-    ]
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom) and node not in for_types:
+    """All of a file's, also those for types alone, each split at its dots."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
             yield from (".".join(filter(None, [getattr(node, "module", None), alias.name])).split(".") for alias in node.names)
 
 
 def test_imports_go_one_way():
-    wrong = [
-        (path.name, ".".join(name))
-        for path in SOURCES
-        for name in imports(path)
-        if name[0] == "sb3_fruitbot" and layer(name[1]) > layer(path.relative_to(ROOT).parts[1].removesuffix(".py"))
-    ]
+    wrong = []
+    for path in SOURCES:
+        own = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        ours = [name for name in imports(path) if name[0] == "sb3_fruitbot" and name[1] != own]
+        wrong += [(path.name, ".".join(name)) for name in ours if layer(name[1]) >= layer(own)]
     assert wrong == []
 
 
 def test_only_entry_points_read_the_command_line():
     readers = [path for path in SOURCES if any(word in path.read_text("utf-8") for word in ("sys.argv", "sys.orig_argv"))]
-    assert [path.name for path in readers] == ["trainer.py", "command.py"]
+    assert [path.name for path in readers] == ["command.py", "trainer.py"]
 
 
-def test_the_zoo_loads_no_env_and_no_experiment_for_other_games(python):
+def test_the_zoo_loads_no_env_and_no_run_for_other_games(python):
     modules = python("-c", "import sys, rl_zoo3.train; print(*sys.modules)").split()
     ours = [name for name in modules if name.startswith("sb3_fruitbot.")]
-    assert "sb3_fruitbot.policies" in ours and "pydantic" not in modules
+    assert "sb3_fruitbot.ppo.policies" in ours and "pydantic" not in modules
     assert not [
-        name for name in ours if any(part in name for part in ("experiments", "settings", "evaluation", "vec_env", "engines"))
+        name for name in ours if any(part in name for part in ("runs", "settings", "evaluation", "vec_env", "engines"))
     ]
 
 

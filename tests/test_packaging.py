@@ -1,13 +1,15 @@
 """What the metadata asks for on each platform."""
 
 import configparser
+import sys
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from sb3_fruitbot.tasks.procgen.engines.envpool import PROVEN_VERSION
+from sb3_fruitbot.envs.procgen.engines.envpool import PROVEN_VERSION
+from tests.test_layout import ROOT, SOURCES, imports
 
 SETUP = configparser.ConfigParser()
 SETUP.read(Path(__file__).parents[1] / "setup.cfg")
@@ -30,6 +32,21 @@ def test_an_engine_is_required_only_where_it_has_a_wheel(system, machine, on_old
     for version, expected in {"3.10": on_oldest, "3.11": on_later, "3.13": on_later}.items():
         environment = {"sys_platform": system, "platform_machine": machine, "python_version": version}
         assert {each.name for each in REQUIREMENTS if each.marker and each.marker.evaluate(environment)} == expected
+
+
+#: The distributions whose names are not those of their modules.
+DISTRIBUTIONS = {"PIL": "pillow", "yaml": "PyYAML", "pygame": "pygame-ce"}
+
+
+def test_every_imported_package_is_declared():
+    def normalized(name):
+        return name.lower().replace("_", "-")
+
+    extras = [line for lines in SETUP["options.extras_require"].values() for line in lines.splitlines() if line]
+    declared = {normalized(requirement.name) for requirement in [*REQUIREMENTS, *map(Requirement, extras)]}
+    imported = {name[0] for path in [*SOURCES, *ROOT.glob("sb3_fruitbot_cli/*.py")] for name in imports(path)}
+    foreign = imported - sys.stdlib_module_names - {"sb3_fruitbot", "sb3_fruitbot_cli"}
+    assert {normalized(DISTRIBUTIONS.get(name, name)) for name in foreign} - declared == set()
 
 
 def test_only_proven_versions_are_allowed():

@@ -1,5 +1,5 @@
 # One recipe for all 16 games: the default for all but FruitBot (--algo ppo).
-bigfish: &general
+procgen:
   policy: ProcgenCnnPolicy
   policy_kwargs:
     features_extractor_class: player_centered_cnn
@@ -36,22 +36,6 @@ bigfish: &general
   learning_rate: lin_0.0015
   ent_coef: 0.01
   vf_coef: 0.5
-
-bossfight: *general
-caveflyer: *general
-chaser: *general
-climber: *general
-coinrun: *general
-dodgeball: *general
-fruitbot: *general
-heist: *general
-jumper: *general
-leaper: *general
-maze: *general
-miner: *general
-ninja: *general
-plunder: *general
-starpilot: *general
 
 # Any other env with images and discrete actions. It may have no player to find, and its actions no directions.
 default:

@@ -1,5 +1,5 @@
 # The general recipe without its view from the player, its taps and its memory (--algo ppo).
-bigfish: &general_plain
+procgen: &general_plain
   policy: ProcgenCnnPolicy
   policy_kwargs:
     features_extractor_class: motion_cnn
@@ -33,22 +33,6 @@ bigfish: &general_plain
   learning_rate: lin_0.0015
   ent_coef: 0.01
   vf_coef: 0.5
-
-bossfight: *general_plain
-caveflyer: *general_plain
-chaser: *general_plain
-climber: *general_plain
-coinrun: *general_plain
-dodgeball: *general_plain
-fruitbot: *general_plain
-heist: *general_plain
-jumper: *general_plain
-leaper: *general_plain
-maze: *general_plain
-miner: *general_plain
-ninja: *general_plain
-plunder: *general_plain
-starpilot: *general_plain
 
 # Any other env with images and discrete actions.
 default:

@@ -1,6 +1,6 @@
 # The Procgen paper's PPO for easy mode, all 16 games (--algo ppo).
 # Cobbe et al. 2020, https://arxiv.org/abs/1912.01588
-fruitbot: &paper
+procgen:
   policy: ProcgenCnnPolicy
   policy_kwargs:
     features_extractor_class: impala_cnn
@@ -23,19 +23,3 @@ fruitbot: &paper
   ent_coef: 0.01
   vf_coef: 0.25  # The paper weights half the squared error by 0.5; SB3 does not halve it.
   max_grad_norm: 0.5
-
-bigfish: *paper
-bossfight: *paper
-caveflyer: *paper
-chaser: *paper
-climber: *paper
-coinrun: *paper
-dodgeball: *paper
-heist: *paper
-jumper: *paper
-leaper: *paper
-maze: *paper
-miner: *paper
-ninja: *paper
-plunder: *paper
-starpilot: *paper

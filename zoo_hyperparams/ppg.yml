@@ -1,6 +1,6 @@
 # Phasic policy gradient with its paper's settings, in easy mode, all 16 games (--algo ppo).
 # Cobbe et al. 2021, https://arxiv.org/abs/2009.04416
-fruitbot: &ppg
+procgen:
   extends: paper
   algorithm: sb3_fruitbot.ProcgenPPG
   policy_kwargs:
@@ -17,19 +17,3 @@ fruitbot: &ppg
   take_larger_value_loss: null
   max_grad_norm: 1.0e+6
   vf_coef: 0.5
-
-bigfish: *ppg
-bossfight: *ppg
-caveflyer: *ppg
-chaser: *ppg
-climber: *ppg
-coinrun: *ppg
-dodgeball: *ppg
-heist: *ppg
-jumper: *ppg
-leaper: *ppg
-maze: *ppg
-miner: *ppg
-ninja: *ppg
-plunder: *ppg
-starpilot: *ppg

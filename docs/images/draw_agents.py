@@ -6,11 +6,11 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from sb3_fruitbot.evaluation.episodes import play_levels
+from sb3_fruitbot.envs.procgen.games import FRAMES_PER_SECOND
+from sb3_fruitbot.evaluation.playing import play_levels
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
-from sb3_fruitbot.evaluation.video import enlarge
+from sb3_fruitbot.outputs.video import enlarge
 from sb3_fruitbot.storage.shipped import GAME_AGENTS
-from sb3_fruitbot.tasks.procgen.games import FRAMES_PER_SECOND
 
 TILE, COLUMNS = 128, 4
 #: A tile with the gap beside it, and with its name below it. Multiples of 16 suit WebP's blocks.
@@ -20,7 +20,7 @@ N_FRAMES = 8 * FRAMES_PER_SECOND
 
 def film(name: str) -> Iterator[Image.Image]:
     """The levels come in their order, won or lost."""
-    trained = TrainedModel.load(name)
+    trained = TrainedModel.open(name)
     for level in trained.requested().levels:
         task = trained.requested(level, 1)
         (episode,) = play_levels(trained.agent, task)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from stable_baselines3.common.vec_env import VecTransposeImage
 
 from sb3_fruitbot import make_procgen_vec_env
-from sb3_fruitbot.augmentations import AUGMENTATIONS, Augmentation
+from sb3_fruitbot.networks.augmentation import AUGMENTATIONS, Augmentation
 
 env = VecTransposeImage(make_procgen_vec_env(n_envs=4, seed=0))
 env.reset()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sb3_fruitbot import evaluate
-from sb3_fruitbot.evaluation.video import enlarge, write_video
+from sb3_fruitbot.outputs.video import enlarge, write_video
 
 (score,) = evaluate("pretrained", num_levels=1).scores
 (episode,) = score.episodes

@@ -13,14 +13,8 @@ class OnPolicyCallback(BaseCallback):
     def check(self, model: BaseAlgorithm) -> None:
         """Raise an error if the callback cannot work with ``model``."""
         if not isinstance(model, OnPolicyAlgorithm):
-            raise WrongAlgorithmError(
-                f"{type(self).__name__} needs an on-policy algorithm such as PPO, not {type(model).__name__}"
-            )
+            raise ValueError(f"{type(self).__name__} needs an on-policy algorithm such as PPO, not {type(model).__name__}")
 
     def init_callback(self, model: BaseAlgorithm) -> None:
         self.check(model)
         super().init_callback(model)
-
-
-class WrongAlgorithmError(TypeError, ValueError):
-    """Programs may catch either, and the commands show a ``ValueError`` in one line."""

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
-from sb3_fruitbot.patching import replaced
-from sb3_fruitbot.policies.actor_critic import ProcgenPolicyBase
+from sb3_fruitbot.common.patching import replaced
+from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
 
 
 class LikeBaselinesCallback(BaseCallback):

@@ -10,11 +10,11 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
-from sb3_fruitbot.algorithms.advantages import add_reward_bonus
-from sb3_fruitbot.algorithms.buffers import rollout_dones
 from sb3_fruitbot.callbacks.base import OnPolicyCallback
+from sb3_fruitbot.common.checks import check_integer, check_number
 from sb3_fruitbot.networks.curiosity import CuriosityModel
-from sb3_fruitbot.validation import check_integer, check_number
+from sb3_fruitbot.ppo.advantages import add_reward_bonus
+from sb3_fruitbot.ppo.buffers import rollout_dones
 
 # SB3 saves a model's attributes and not its callbacks.
 _STATE = "curiosity_state"

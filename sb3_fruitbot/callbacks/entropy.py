@@ -6,7 +6,7 @@ from abc import abstractmethod
 import torch as th
 
 from sb3_fruitbot.callbacks.base import OnPolicyCallback
-from sb3_fruitbot.validation import check_number
+from sb3_fruitbot.common.checks import check_number
 
 # SB3 saves a model's attributes and not its callbacks, so the model carries the pair (user's value, changed value).
 _CHANGE = "_ent_coef_change"

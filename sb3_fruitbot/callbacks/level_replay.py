@@ -6,8 +6,8 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_fruitbot.callbacks.base import OnPolicyCallback
-from sb3_fruitbot.tasks.procgen.vec_env import ProcgenVecEnv
-from sb3_fruitbot.validation import check_number
+from sb3_fruitbot.common.checks import check_number
+from sb3_fruitbot.envs.procgen.vec_env import ProcgenVecEnv
 
 #: Starting a chosen level takes as many resets as there are levels, on average.
 MAX_LEVELS = 1000
@@ -108,7 +108,7 @@ class LevelReplayCallback(OnPolicyCallback):
             if start < len(dones):
                 unfinished.append((env_id, start, len(dones)))
         for env_id, start, stop in finished + unfinished:
-            position = self._levels.index(self._played[start][env_id])
+            position = self._played[start][env_id] - self._levels.start
             self.scores[position] = errors[start:stop, env_id].mean()
             self.is_scored[position] = True
 

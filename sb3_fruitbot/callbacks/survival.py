@@ -3,7 +3,7 @@
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
-from sb3_fruitbot.validation import check_number
+from sb3_fruitbot.common.checks import check_number
 
 # SB3 saves a model's attributes and not its callbacks, so the model carries the mean negative reward.
 _STATE = "mean_punishment"

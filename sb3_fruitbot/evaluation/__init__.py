@@ -1,1 +1,1 @@
-"""Playing exact levels, and turning episodes into scores, videos and reports."""
+"""Playing exact levels with a model and its players, and scoring the episodes."""

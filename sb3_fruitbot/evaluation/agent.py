@@ -10,12 +10,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_fruitbot.common.lookup import Part, has_own_method, has_own_predict, parse_parts
 from sb3_fruitbot.evaluation import model_players
 from sb3_fruitbot.evaluation.model_players import Predictor
 from sb3_fruitbot.evaluation.players import MirrorPlayer, Player
-from sb3_fruitbot.lookup import Part, parse_parts
-from sb3_fruitbot.policies.mirror import MirrorPredicting
-from sb3_fruitbot.policies.predicting import has_own_method, has_own_predict
+from sb3_fruitbot.ppo.mirror import MirrorPredicting
 
 
 def check_playable(action_space: spaces.Space[Any]) -> None:

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
+from sb3_fruitbot.common.intervals import confidence_interval, format_interval
+from sb3_fruitbot.evaluation.evaluate import Evaluator
 from sb3_fruitbot.evaluation.model_players import Predictor
-from sb3_fruitbot.evaluation.scorer import Scorer
 from sb3_fruitbot.evaluation.scores import Score
-from sb3_fruitbot.evaluation.trained_model import ModelSource, TrainedModel
-from sb3_fruitbot.intervals import confidence_interval, format_interval
+from sb3_fruitbot.evaluation.trained_model import ModelOptions, ModelSource, TrainedModel
 
 _LEVELS_SHOWN = 10
 
@@ -45,14 +45,14 @@ class Comparison:
             names = (" ".join(filter(None, [game, mode, *stages])) for game, mode, stages in games)
             raise ValueError(f"The models must play the same game, and not {' and '.join(names)}")
         if start_level is None:
-            split = models[0].task.split(models[0].run.after(models[1].run).exposure)
+            split = models[0].task.split(models[0].run.after(models[1].run).trained_levels)
             *_, test = models[0].task.final_tests(split).values()
             start_level = test.levels.start
         scores, notes = [], []
         for name, model in zip("AB", models, strict=True):
             task = model.requested(start_level, models[0].n_test_levels if num_levels is None else num_levels)
             label, overlaps = model.label(task)
-            scores.append(Scorer(model.agent, seed, deterministic, progress_bar).score(label, task))
+            scores.append(Evaluator(model.agent, seed, deterministic, progress_bar).score(label, task))
             notes += [f"{name}: {note}" for note in model.notes + overlaps]
         return cls(scores[0], scores[1], notes)
 
@@ -83,14 +83,11 @@ def compare(
     *,
     start_level: int | None = None,
     num_levels: int | None = None,
-    distribution_mode: str | None = None,
-    stages: Sequence[str] | None = None,
     deterministic: bool = False,
     seed: int = 0,
-    players: tuple[Any, Any] = (None, None),
-    members: ModelSource | Sequence[ModelSource] | None = None,
-    device: str = "auto",
+    players: tuple[object, object] = (None, None),
     progress_bar: bool = False,
+    **options: Unpack[ModelOptions],
 ) -> Comparison:
     """
     Play two models of one game on the same levels; by default, on 1,000 that neither has trained on.
@@ -99,10 +96,12 @@ def compare(
     :param first: A model, as ``evaluate`` takes it
     :param second: Another
     :param players: For each of the two, what ``evaluate`` takes as ``player``
-    :param members: The models that either is made of, if it is no SB3 model
+    :param options: How both are opened; see :class:`ModelOptions`
     """
-    options: dict[str, Any] = {"distribution_mode": distribution_mode, "stages": stages, "members": members, "device": device}
-    models = [
-        TrainedModel.load(model, player=player, **options) for model, player in zip((first, second), players, strict=True)
-    ]
+    models = []
+    for model, player in zip((first, second), players, strict=True):
+        own_options = options.copy()
+        if player is not None:
+            own_options["player"] = player
+        models.append(TrainedModel.open(model, **own_options))
     return Comparison.play(models, start_level, num_levels, seed, deterministic, progress_bar)

@@ -1,20 +1,68 @@
-"""Evaluating a saved model."""
+"""Scoring an agent on a model's training, validation and test levels, or on those that a user asks for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from stable_baselines3.common.vec_env import VecEnv
+from tqdm.auto import tqdm
+from typing_extensions import Unpack
 
+from sb3_fruitbot.common.checks import check_integer
+from sb3_fruitbot.common.lookup import parse_parts
+from sb3_fruitbot.envs.levels import FRESH, FRESH_NOTE, Split
+from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.agent import Agent
-from sb3_fruitbot.evaluation.episodes import play_levels
 from sb3_fruitbot.evaluation.model_players import Predictor
-from sb3_fruitbot.evaluation.results import Evaluation
-from sb3_fruitbot.evaluation.scorer import Scorer
-from sb3_fruitbot.evaluation.scores import Score
-from sb3_fruitbot.evaluation.trained_model import ModelSource, TrainedModel
-from sb3_fruitbot.lookup import parse_parts
-from sb3_fruitbot.tasks.episode import Episode
-from sb3_fruitbot.tasks.levels import FRESH_NOTE
+from sb3_fruitbot.evaluation.playing import play_levels
+from sb3_fruitbot.evaluation.scores import Evaluation, Score
+from sb3_fruitbot.evaluation.trained_model import ModelOptions, ModelSource, TrainedModel
+
+
+@dataclass
+class Evaluator:
+    """
+    Plays levels with one agent and one seed. Where a method takes ``n_levels``, it plays that many at most of each range.
+
+    :param deterministic: Take the likeliest action. An agent that can only do so always does.
+    """
+
+    agent: Agent
+    seed: int = 0
+    deterministic: bool = False
+    progress_bar: bool = False
+
+    def __post_init__(self) -> None:
+        self.seed = check_integer("seed", self.seed, 0)
+        self.deterministic = self.deterministic or self.agent.is_always_greedy
+
+    def score(self, label: str, task: Task, repeats: int = 1) -> Score:
+        """Play each of the task's levels ``repeats`` times."""
+        episodes = play_levels(self.agent, task, self.seed, self.deterministic, repeats)
+        count = len(task.levels) * repeats
+        # With None, tqdm draws nothing into a file or a pipe.
+        disable = None if self.progress_bar else True
+        shown = tqdm(episodes, f"{label} {task.unit}s", count, leave=False, unit=task.unit, disable=disable)
+        return Score(label, task, sorted(shown, key=lambda episode: episode.level))
+
+    def validate(self, task: Task, split: Split, n_levels: int) -> Score:
+        """A run that leaves no level for this is validated on its training levels, and the label says so."""
+        if split.validation is not None:
+            return self.score(FRESH if split.is_fresh else "validation", task.on_levels(split.validation[:n_levels]))
+        label, played = next(iter(task.final_tests(split).items()))
+        levels = played.levels[:n_levels]
+        return self.score(label, task.on_levels(levels), repeats=math.ceil(n_levels / len(levels)))
+
+    def test(self, task: Task, split: Split, n_levels: int, train_frames: int, notes: Sequence[str] = ()) -> Evaluation:
+        """The final scores, as a run and :func:`evaluate` both give them."""
+        scores = [self.score(label, test.on_levels(test.levels[:n_levels])) for label, test in task.final_tests(split).items()]
+        if split.is_fresh:
+            notes = [*notes, FRESH_NOTE]
+        elif split.test is None:
+            notes = [*notes, "Training left no range of levels to test on."]
+        return self.summarize(scores, train_frames, notes)
+
+    def summarize(self, scores: list[Score], train_frames: int, notes: Sequence[str]) -> Evaluation:
+        return Evaluation(scores, train_frames, self.seed, self.deterministic, list(notes), self.agent.player_names)
 
 
 def evaluate(
@@ -23,20 +71,11 @@ def evaluate(
     start_level: int | None = None,
     num_levels: int | None = None,
     levels: Sequence[int] | None = None,
-    on_game: str | None = None,
-    visuals: Mapping[str, bool] | None = None,
-    distribution_mode: str | None = None,
-    stages: Sequence[str] | None = None,
     deterministic: bool = False,
     random_actions: bool = False,
     seed: int = 0,
-    game: str | None = None,
-    train_levels: tuple[int, int] | None = None,
-    wrap_env: Callable[[VecEnv], VecEnv] | None = None,
-    device: str = "auto",
     progress_bar: bool = False,
-    player: Any = None,
-    members: ModelSource | Sequence[ModelSource] | None = None,
+    **options: Unpack[ModelOptions],
 ) -> Evaluation:
     """
     Score a model on its training levels and on 1,000 test levels, or on a given range. Each level is played once.
@@ -51,72 +90,51 @@ def evaluate(
     :param start_level: The first level to play
     :param num_levels: How many levels to play
     :param levels: Levels to play, in place of a range
-    :param on_game: Play another Procgen game than that of training
-    :param visuals: Change Procgen's visual options, as in ``{"use_backgrounds": False}``
-    :param distribution_mode: By default, the mode of training
-    :param stages: For Mario, play these in place of the training and test stages
     :param deterministic: Take the likeliest action instead of sampling
     :param random_actions: Score a random policy in the model's place, with the same game and wrappers
     :param seed: Seeds the sampling of actions
-    :param game: For a model that does not record its training: its game, by default that of its env, or ``fruitbot``
-    :param train_levels: The ``(start_level, num_levels)`` of training that the model does not record
-    :param wrap_env: Applies the wrappers that the model needs, in place of those that it records. Any
-        :class:`TrainingOnlyWrapper` is taken out again.
-    :param device: Where to run a model that is loaded from a file
     :param progress_bar: Show one in a terminal or a notebook
-    :param player: Takes the place of the model's own players, and is written as in an entry. ``False`` leaves none.
-    :param members: For an object that is no SB3 model, such as an ensemble: the models that it is made of.
-        It plays in the env of the first, and none's training levels are called unseen.
+    :param options: How the model is opened, such as its ``device`` or ``distribution_mode``; see :class:`ModelOptions`
     """
-    trained = TrainedModel.load(model, game, distribution_mode, train_levels, wrap_env, device, stages, player, members)
-    trained = trained.changed(on_game, visuals)
+    has_range = start_level is not None or num_levels is not None
+    if levels is not None and has_range:
+        raise ValueError("levels cannot be combined with a range")
+    if random_actions and deterministic:
+        raise ValueError("Random actions cannot be deterministic")
+
+    trained = TrainedModel.open(model, **options)
     agent, train_frames, notes = trained.agent, trained.run.frames, trained.notes
     if random_actions:
-        if deterministic:
-            raise ValueError("Random actions cannot be deterministic")
-        agent, train_frames = Agent(None, parse_parts("player", player)), 0
-        notes.append("These are the scores of random actions, not of the model.")
-    scorer = Scorer(agent, seed, deterministic or agent.is_always_greedy, progress_bar)
+        agent, train_frames = Agent(None, parse_parts("player", options.get("player"))), 0
+        notes = [*notes, "These are the scores of random actions, not of the model."]
+
+    evaluator = Evaluator(agent, seed, deterministic, progress_bar)
     if levels is not None:
-        if start_level is not None or num_levels is not None:
-            raise ValueError("levels cannot be combined with a range")
-        tasks = trained.listed(sorted(set(levels)))
-        seen = [task.levels.start for task in tasks if trained.label(task)[0] == "requested"]
-        label, remarks = trained.label(tasks[0])
-        if seen:
-            label, remarks = "requested", [f"The model has seen these in training or validation: {', '.join(map(str, seen))}."]
-        scores, notes = [scorer.score_each(label, tasks)], notes + remarks
-    elif start_level is None and num_levels is None and stages is None:
-        scores = scorer.final_tests(trained.task, trained.split, trained.n_test_levels)
-        if trained.split.fresh:
-            notes.append(FRESH_NOTE)
-        elif not trained.split.test:
-            notes.append("Training left no range of levels to test on.")
+        scores, overlaps = _score_listed(evaluator, trained, levels)
+    elif has_range or options.get("stages") is not None:
+        scores, overlaps = _score_range(evaluator, trained, start_level, num_levels)
     else:
-        task = trained.requested(start_level, num_levels)
-        # Mario's episodes are played on the training stages too, unless stages are given.
-        others = trained.task.on_levels(task.levels).final_tests(trained.split).items()
-        scores = [scorer.score(label, other) for label, other in others if other.stages != task.stages]
-        label, overlaps = trained.label(task)
-        scores, notes = [*scores, scorer.score(label, task)], notes + overlaps
-    return Evaluation(scores, train_frames, scorer.seed, scorer.deterministic, notes, agent.player_names)
+        return evaluator.test(trained.task, trained.split, trained.n_test_levels, train_frames, notes)
+    return evaluator.summarize(scores, train_frames, notes + overlaps)
 
 
-def evaluate_for_frames(
-    trained: TrainedModel, levels: range, n_frames: int, batch_size: int, seed: int, progress: Callable[[int], object]
-) -> Evaluation:
-    """
-    Go round ``levels`` in order, a batch at a time, until ``n_frames`` have been played.
-    Every episode that starts is played to its end, so short ones are not favoured.
-    """
-    episodes: list[Episode] = []
-    while sum(episode.frames for episode in episodes) < n_frames:
-        round_number, start = divmod(len(episodes), len(levels))
-        batch = trained.task.on_levels(levels[start : start + batch_size])
-        for episode in play_levels(trained.agent, batch, seed + round_number):
-            episodes.append(episode)
-            progress(episode.frames)
-    played = trained.task.on_levels(levels[: len(episodes)])
-    label, notes = trained.label(played)
-    scores = [Score(label, played, episodes)]
-    return Evaluation(scores, trained.run.frames, seed, False, trained.notes + notes, trained.agent.player_names)
+def _score_listed(evaluator: Evaluator, trained: TrainedModel, levels: Sequence[int]) -> tuple[list[Score], list[str]]:
+    """One score of levels that need not be next to each other, and the notes on it."""
+    tasks = trained.listed(sorted(set(levels)))
+    label, notes = trained.label(tasks[0])
+    if seen := [str(task.levels.start) for task in tasks if trained.label(task)[0] == "requested"]:
+        label, notes = "requested", [f"The model has seen these in training or validation: {', '.join(seen)}."]
+    episodes = [episode for task in tasks for episode in evaluator.score(label, task).episodes]
+    first, last = tasks[0].levels, tasks[-1].levels
+    return [Score(label, tasks[0].on_levels(first.at(first.start, last.stop - first.start)), episodes)], notes
+
+
+def _score_range(
+    evaluator: Evaluator, trained: TrainedModel, start_level: int | None, num_levels: int | None
+) -> tuple[list[Score], list[str]]:
+    task = trained.requested(start_level, num_levels)
+    # Mario's episodes are played on the training stages too, unless stages are given.
+    others = trained.task.on_levels(task.levels).final_tests(trained.split).items()
+    scores = [evaluator.score(label, other) for label, other in others if other.stages != task.stages]
+    label, notes = trained.label(task)
+    return [*scores, evaluator.score(label, task)], notes

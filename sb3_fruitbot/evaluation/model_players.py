@@ -9,7 +9,7 @@ import numpy as np
 import torch as th
 from gymnasium import spaces
 
-from sb3_fruitbot.evaluation.players import Memory, Player
+from sb3_fruitbot.evaluation.players import Memory, Observations, Player
 
 
 class Predictor(Protocol):
@@ -29,7 +29,7 @@ def select_rows(observations: Any, rows: Any) -> Any:
 class RandomPlayer(Player):
     """The baseline: every action is as likely as any other."""
 
-    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         space: Any = self.action_space
         if isinstance(space, spaces.Box):
             return np.array([memory.generator.uniform(space.low, space.high) for memory in memories])
@@ -39,7 +39,7 @@ class RandomPlayer(Player):
 class GreedyPlayer(Player):
     """For SB3's policies that offer no distribution over actions, such as a Q-network."""
 
-    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         return self.policy.predict(observations, deterministic=True)[0]
 
 
@@ -47,13 +47,13 @@ class ActorCriticPlayer(Player):
     """What SB3's ``predict`` does, with the random numbers of each episode's own generator."""
 
     @th.no_grad()
-    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         distribution = self._distribution(self.policy.obs_to_tensor(observations)[0], memories)
         if isinstance(self.action_space, spaces.Discrete):
             return distribution.probs.cpu().numpy()
         return self._continuous_actions(distribution, memories)
 
-    def _distribution(self, observations: Any, memories: Sequence[Memory]) -> Any:
+    def _distribution(self, observations: Observations, memories: Sequence[Memory]) -> Any:
         return self.policy.get_distribution(observations).distribution
 
     def _continuous_actions(self, normal: Any, memories: Sequence[Memory]) -> np.ndarray:
@@ -71,7 +71,7 @@ class ActorCriticPlayer(Player):
 class UprightPlayer(ActorCriticPlayer):
     """A ``MirrorCnnPolicy`` without its own look in the mirror, which is left to a player."""
 
-    def _distribution(self, observations: Any, memories: Sequence[Memory]) -> Any:
+    def _distribution(self, observations: Observations, memories: Sequence[Memory]) -> Any:
         return self.policy.upright_distribution(observations).distribution
 
 
@@ -81,7 +81,7 @@ class RecurrentPlayer(ActorCriticPlayer):
     def __init__(self, n_layers: int) -> None:
         self.n_layers = n_layers
 
-    def _distribution(self, observations: Any, memories: Sequence[Memory]) -> Any:
+    def _distribution(self, observations: Observations, memories: Sequence[Memory]) -> Any:
         # The hidden state and the cell state.
         cleared = th.zeros(2, self.n_layers, self.policy.lstm_hidden_state_shape[-1], device=self.policy.device)
         states = th.stack([memory.get("lstm", cleared) for memory in memories], dim=2)
@@ -101,7 +101,7 @@ class PredictPlayer(Player):
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
 
-    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         actions = []
         with _keeping_random_state():
             for row, memory in enumerate(memories):

@@ -10,6 +10,9 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import VecEnv
 
+#: A batch, as the env gives it: one array, or a dict of arrays.
+Observations = Any
+
 
 class Memory(dict[Any, Any]):
     """
@@ -55,7 +58,7 @@ class Player:
         :param env: Offers the game's attributes. It is not to be stepped.
         """
 
-    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         """
         Choose for each episode. A subclass calls ``super().act`` to ask the player that it wraps.
 
@@ -76,7 +79,7 @@ class Player:
         :param dones: Whether each episode has ended
         """
 
-    def checked_act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def checked_act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         """What :meth:`act` gives, with discrete actions as rows of probabilities."""
         choice, space, name = np.asarray(self.act(observations, memories)), self.action_space, type(self).__name__
         if not isinstance(space, spaces.Discrete):
@@ -127,7 +130,7 @@ class MirrorPlayer(Player):
         elif sorted(self.mirrored_actions) != list(range(self.action_space.n)):
             raise ValueError(f"mirrored_actions must list each of the {self.action_space.n} actions once")
 
-    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         upright = super().act(observations, memories)
         if self.mirrored_actions is None:
             return upright

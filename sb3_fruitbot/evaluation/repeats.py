@@ -9,9 +9,9 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_fruitbot.evaluation.players import Memory, Player
+from sb3_fruitbot.common.checks import check_number
+from sb3_fruitbot.evaluation.players import Memory, Observations, Player
 from sb3_fruitbot.networks.images import count_colours
-from sb3_fruitbot.validation import check_number
 
 _NOTHING = np.zeros(0, dtype=np.int64)
 #: Keeps a ruled-out action within reach, for when every other has been tried.
@@ -43,7 +43,7 @@ class AvoidRepeatsPlayer(Player):
             colours = slice(-count_colours(space.shape[0 if is_first else 2]), None)
             self._newest = colours if is_first else (..., colours)
 
-    def act(self, observations: Any, memories: Sequence[Memory]) -> np.ndarray:
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         weights = super().act(observations, memories).astype(np.float64)
         for row, memory in enumerate(memories):
             memory["frame"] = zlib.crc32(observations[row][self._newest].tobytes())

@@ -1,13 +1,19 @@
-"""Statistics of a set of episodes."""
+"""The results of playing: the statistics of some episodes, and their text, JSON and CSV."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from rich.console import Console
+from rich.table import Table
 
-from sb3_fruitbot.intervals import confidence_interval, format_interval, interquartile_mean
-from sb3_fruitbot.tasks.base import Task
-from sb3_fruitbot.tasks.episode import Episode
+from sb3_fruitbot.common.files import write_text
+from sb3_fruitbot.common.intervals import confidence_interval, format_interval, interquartile_mean
+from sb3_fruitbot.envs.episode import Episode
+from sb3_fruitbot.envs.task import Task
 
 
 @dataclass(repr=False)
@@ -62,3 +68,124 @@ class Score:
             f"Score on {self.describe()}: {self.mean_return:.2f} "
             f"(95% interval {format_interval(self.ci95)}; {len(self.episodes)} episodes)"
         )
+
+
+FORMAT = 1
+#: A finished run's evaluation, in its folder.
+SCORES_FILE = "scores.json"
+
+_WORST_SHOWN = 5
+_ROWS = {
+    "n_episodes": ("Episodes", "{:,}".format),
+    "mean_return": ("Mean return", "{:.2f}".format),
+    "ci95": ("95% interval", format_interval),
+    "interquartile_mean": ("Interquartile mean", "{:.2f}".format),
+    "normalized_score": ("Normalised score", "{:.3f}".format),
+    "completion_rate": ("Completion rate", "{:.1%}".format),
+    "mean_frames": ("Episode length (frames)", "{:.1f}".format),
+    "fruit": ("Fruit per episode", "{:.2f}".format),
+    "other_food": ("Other food per episode", "{:.2f}".format),
+    "crashes": ("Crashes per episode", "{:.3f}".format),
+    "lost_to_missed_fruit": ("Points lost to fruit missed, of an average 14.5", "{:.2f}".format),
+    "lost_to_other_food": ("  to other food", "{:.2f}".format),
+    "lost_to_crashes": ("  to both presents, after a crash", "{:.2f}".format),
+    "lost_to_second_present": ("  to the second present", "{:.2f}".format),
+    "x_pos": ("Mean x_pos", "{:.1f}".format),
+    "x_pos_ci95": ("Its 95% interval", format_interval),
+    "flag_get": ("Flags reached", "{:.1%}".format),
+}
+
+
+@dataclass(repr=False)
+class Evaluation:
+    """
+    :param scores: One per range of levels. The last is the headline: the test levels, or those that were asked for.
+    :param train_frames: Game frames that the model was trained on
+    :param notes: What a reader must know to interpret the scores, such as overlap with the training levels
+    :param players: The names of the players that the model was played with
+    """
+
+    scores: list[Score]
+    train_frames: int
+    seed: int
+    deterministic: bool
+    notes: list[str] = field(default_factory=list)
+    players: list[str] = field(default_factory=list)
+
+    @property
+    def mean_return(self) -> float:
+        return self.scores[-1].mean_return
+
+    @property
+    def ci95(self) -> tuple[float, float] | None:
+        return self.scores[-1].ci95
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return self.scores[-1].episodes
+
+    @property
+    def gap(self) -> float | None:
+        """The mean return on training levels minus that on unseen levels, if both were played."""
+        return self.scores[0].mean_return - self.mean_return if len(self.scores) == 2 else None
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(repr, self.scores), *self.notes])
+
+    def to_dict(self) -> dict[str, Any]:
+        headline = self.scores[-1]
+        return {
+            "format": FORMAT,
+            "game": headline.config.game,
+            "distribution_mode": headline.config.distribution_mode,
+            **headline.statistics(),
+            "train_frames": self.train_frames,
+            "seed": self.seed,
+            "deterministic": self.deterministic,
+            "players": self.players,
+            "training": self.scores[0].statistics() if self.scores[0].label == "training" else None,
+            "gap": self.gap,
+            "notes": self.notes,
+            "episodes": [episode.to_dict() for episode in self.episodes],
+        }
+
+    def save_json(self, path: str | Path) -> None:
+        write_text(Path(path), json.dumps(self.to_dict()))
+
+    def save_csv(self, path: str | Path) -> None:
+        """One row for each of :attr:`episodes`."""
+        write_text(Path(path), self.to_dataframe().to_csv(index=False, lineterminator="\r\n"))
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """One row for each of :attr:`episodes`."""
+        task = self.scores[-1].config
+        rows = [
+            {task.unit: episode.level, "return": episode.score, "frames": episode.frames, **task.episode_figures(episode)}
+            for episode in self.episodes
+        ]
+        return pd.DataFrame(rows)
+
+    def _table(self) -> Table:
+        table = Table("", box=None)
+        for score in self.scores:
+            table.add_column(score.describe(), justify="right")
+        columns = [score.statistics() for score in self.scores]
+        for key, (title, show) in _ROWS.items():
+            if key in columns[0]:
+                table.add_row(title, *("n/a" if column[key] is None else show(column[key]) for column in columns))  # type: ignore[operator]
+        return table
+
+    def print(self) -> None:
+        config = self.scores[-1].config
+        actions = "greedy actions" if self.deterministic else f"sampled actions (seed {self.seed})"
+        if self.players:
+            actions += f" through {' and '.join(self.players)}"
+        mode = f" {config.distribution_mode} mode," if config.distribution_mode else ""
+        print(f"{config.game},{mode} {actions}, trained on {self.train_frames:,} game frames")
+        Console(width=120).print(self._table())
+        if self.gap is not None:
+            print(f"Gap (training minus unseen): {self.gap:.2f}")
+        worst = sorted(self.episodes, key=lambda episode: episode.score)[:_WORST_SHOWN]
+        print(f"Worst {config.unit}s: {', '.join(f'{episode.level} ({episode.score:g})' for episode in worst)}")
+        for note in self.notes:
+            print(note)

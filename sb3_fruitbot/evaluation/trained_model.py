@@ -5,29 +5,59 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
+from typing_extensions import Unpack
 
+from sb3_fruitbot.common.checks import check_integer, check_keys
+from sb3_fruitbot.common.lookup import Part, as_list, has_own_predict, parse_parts, resolve
+from sb3_fruitbot.envs.catalog import GYM_GAMES
+from sb3_fruitbot.envs.levels import Split
+from sb3_fruitbot.envs.procgen.config import GameConfig
+from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.agent import Agent, check_playable
 from sb3_fruitbot.evaluation.model_players import Predictor
-from sb3_fruitbot.lookup import Part, as_list, parse_parts, resolve
-from sb3_fruitbot.policies.predicting import has_own_predict
 from sb3_fruitbot.storage.history import describe_env
-from sb3_fruitbot.storage.models import ModelInfo, find_model, load_model, load_policy
+from sb3_fruitbot.storage.model_file import ModelFile
+from sb3_fruitbot.storage.model_info import ModelInfo
 from sb3_fruitbot.storage.record import PLAYING_KEYS, RunRecord
-from sb3_fruitbot.tasks.base import Task
-from sb3_fruitbot.tasks.catalog import GYM_GAMES
-from sb3_fruitbot.tasks.levels import LevelSplit
-from sb3_fruitbot.tasks.procgen.config import GameConfig
-from sb3_fruitbot.validation import check_integer
 
 MAX_LEVELS = 20_000
 #: A model file, a run folder, the name of a shipped agent, or a model in memory.
 ModelSource = str | os.PathLike[str] | BaseAlgorithm
+
+
+class ModelOptions(TypedDict, total=False):
+    """
+    How a model is opened. :func:`evaluate`, :func:`compare`, :func:`record` and :func:`collect` take these as keywords.
+
+    :param device: Where to run a model that is loaded from a file
+    :param distribution_mode: By default, the mode of training
+    :param stages: For Mario, play these in place of the training and test stages
+    :param on_game: Play another Procgen game than that of training
+    :param visuals: Change Procgen's visual options, as in ``{"use_backgrounds": False}``
+    :param player: Takes the place of the model's own players, and is written as in an entry. ``False`` leaves none.
+    :param wrap_env: Applies the wrappers that the model needs, in place of those that it records. Any
+        :class:`TrainingOnlyWrapper` is taken out again.
+    :param game: For a model that does not record its training: its game, by default that of its env, or ``fruitbot``
+    :param train_levels: The ``(start_level, num_levels)`` of training that the model does not record
+    :param members: For an object that is no SB3 model, such as an ensemble: the models that it is made of.
+        It plays in the env of the first, and none's training levels are called unseen.
+    """
+
+    device: str
+    distribution_mode: str | None
+    stages: Sequence[str] | None
+    on_game: str | None
+    visuals: Mapping[str, bool] | None
+    player: object
+    wrap_env: Callable[[VecEnv], VecEnv] | None
+    game: str | None
+    train_levels: tuple[int, int] | None
+    members: ModelSource | Sequence[ModelSource] | None
 
 
 @dataclass
@@ -35,106 +65,87 @@ class TrainedModel:
     """
     :param run: For a model that carries no record of its training, what is assumed in its place
     :param task: What it is evaluated on
+    :param notes: What a reader of its scores must know
+    :param file: What it was opened from, if it was
     """
 
     agent: Agent
     run: RunRecord
     task: Task
     notes: list[str]
+    file: ModelFile | None = None
 
     @classmethod
-    def load(
-        cls,
-        model: ModelSource | Predictor,
-        game: str | None = None,
-        distribution_mode: str | None = None,
-        train_levels: tuple[int, int] | None = None,
-        wrap_env: Callable[[VecEnv], VecEnv] | None = None,
-        device: str = "auto",
-        stages: Sequence[str] | None = None,
-        player: Any = None,
-        members: ModelSource | Sequence[ModelSource] | None = None,
-    ) -> "TrainedModel":
-        """The arguments are those of :func:`sb3_fruitbot.evaluate`."""
-        options = game, distribution_mode, train_levels, wrap_env, device, stages
-        if isinstance(model, str | os.PathLike | BaseAlgorithm):
-            trained = cls._of_model(model, *options)
-        elif not hasattr(model, "predict"):
-            raise ValueError(f"A model is a file, a run folder or an object with a predict method, not {model!r}")
-        elif not members:
-            raise ValueError(
-                f"A {type(model).__name__} does not say which game it plays, or what it was trained on. "
-                "Pass the models that it is made of as members"
-            )
+    def open(cls, model: ModelSource | Predictor, **options: Unpack[ModelOptions]) -> "TrainedModel":
+        """
+        What every command does with the model that it is given. It refuses one that cannot play as the options ask.
+
+        :param model: A model file, a run folder, the name of a shipped agent, a model in memory, or any other object
+            with SB3's ``predict``
+        """
+        check_keys("option", options, ModelOptions.__annotations__)
+        if isinstance(model, BaseAlgorithm):
+            trained = cls._in_memory(model, options)
+        elif isinstance(model, str | os.PathLike):
+            trained = cls._in_file(ModelFile.open(model), options)
         else:
-            trained = cls._of_members(model, [cls._of_model(member, *options) for member in as_list(members)])
-        if player is not None:
-            trained.agent = Agent(trained.agent.model, parse_parts("player", player))
+            trained = cls._of_members(model, options)
+        if options.get("player") is not None:
+            trained.agent = Agent(trained.agent.model, parse_parts("player", options["player"]))
         with closing(trained.task.make_env(1, None, training=False)) as env:
+            if trained.policy is not None:
+                _check_fits(trained.policy, env, trained.task.game)
             trained.agent.make_player(env)
-        return trained
+        return trained._changed(options.get("on_game"), options.get("visuals"))
 
     @classmethod
-    def _of_model(
-        cls,
-        model: ModelSource,
-        game: str | None,
-        distribution_mode: str | None,
-        train_levels: tuple[int, int] | None,
-        wrap_env: Callable[[VecEnv], VecEnv] | None,
-        device: str,
-        stages: Sequence[str] | None,
-    ) -> "TrainedModel":
-        loaded: Predictor
-        if isinstance(model, BaseAlgorithm):
-            info, policy, env = ModelInfo.of(vars(model)), model.policy, model.env
-        else:
-            info, policy, env = ModelInfo.read(path := find_model(model)), load_policy(path, device), None
-        run, gaps = info.run and info.run.with_objects(PLAYING_KEYS), dict(info.gaps)
-        if run is None:
-            run = _assumed_run(env, game, distribution_mode, train_levels)
-            gaps["levels"] = (
-                f"The model does not say what it was trained on. The labels assume {run.game} {run.task.describe_training()}."
-            )
-        elif game is not None and game.lower() != run.game.lower():
-            raise ValueError(f"The model was trained on {run.game}, not on {game}")
-        elif train_levels:
-            levels = run.task.requested(*train_levels)
-            run = run.changed(earlier_levels=[*run.earlier_levels, (levels.start, levels.stop)])
+    def _in_memory(cls, model: BaseAlgorithm, options: ModelOptions) -> "TrainedModel":
+        run, gaps = _known_training(ModelInfo.of(vars(model)), model.env, options)
+        gaps.pop("predict", None)
+        return cls._with_task(model, run, gaps, options)
 
-        if isinstance(model, BaseAlgorithm):
-            loaded = model
-            gaps.pop("predict", None)
-        else:
-            loaded = _model_with_own_predict(path, run, device, gaps) or policy
+    @classmethod
+    def _in_file(cls, file: ModelFile, options: ModelOptions) -> "TrainedModel":
+        device = options.get("device", "auto")
+        policy = file.load_policy(device)
+        run, gaps = _known_training(file.info, None, options)
+        model = _model_with_own_predict(file, run, device, gaps) or policy
+        return replace(cls._with_task(model, run, gaps, options), file=file)
 
-        task = run.task.for_evaluation(distribution_mode, stages)
+    @classmethod
+    def _with_task(cls, model: Predictor, run: RunRecord, gaps: dict[str, str], options: ModelOptions) -> "TrainedModel":
+        task = run.task.for_evaluation(options.get("distribution_mode"), options.get("stages"))
         if task.distribution_mode != run.task.distribution_mode:
             gaps["mode"] = f"The model was trained in {run.task.distribution_mode} mode."
-        if wrap_env is not None:
-            task = replace(task, wrappers=replace(task.wrappers, batched=[Part("wrap_env", wrap_env, {})], frame_stack=None))
+        if wrap_env := options.get("wrap_env"):
+            task = _under(task, wrap_env)
             gaps.pop("wrappers", None)
-        check_fits(policy, task)
-        if info.run is None:
-            run.frames = info.steps * task.interface.frames_per_step
-        return cls(Agent.of(loaded, run.hyperparams.get("player")), run, task, list(gaps.values()))
+        return cls(Agent.of(model, run.hyperparams.get("player")), run, task, list(gaps.values()))
 
     @classmethod
-    def _of_members(cls, predictor: Predictor, members: Sequence["TrainedModel"]) -> "TrainedModel":
+    def _of_members(cls, predictor: Predictor, options: ModelOptions) -> "TrainedModel":
         """It plays in the first member's env. It has seen the levels, and cost the frames, of all."""
-        first, *others = members
-        run = first.run
-        for other in others:
+        if not hasattr(predictor, "predict"):
+            raise ValueError(f"A model is a file, a run folder or an object with a predict method, not {predictor!r}")
+        if not options.get("members"):
+            raise ValueError(
+                f"A {type(predictor).__name__} does not say which game it plays, or what it was trained on. "
+                "Pass the models that it is made of as members"
+            )
+        of_each: ModelOptions = {**options, "members": None, "player": None, "on_game": None, "visuals": None}
+        members = [cls.open(member, **of_each) for member in as_list(options["members"])]
+        run = members[0].run
+        for other in members[1:]:
             run = run.after(other.run)
         run = run.changed(frames=sum(member.run.frames for member in members))
         notes = list(dict.fromkeys(note for member in members for note in member.notes))
-        return cls(Agent(predictor), run, first.task, notes)
+        return cls(Agent(predictor), run, members[0].task, notes)
 
     @property
     def policy(self) -> Any:
         return self.agent.policy
 
-    def changed(self, game: str | None, visuals: Mapping[str, bool] | None) -> "TrainedModel":
+    def _changed(self, game: str | None, visuals: Mapping[str, bool] | None) -> "TrainedModel":
         """The same model in a game that it was not trained in."""
         if not (game or visuals):
             return self
@@ -143,8 +154,8 @@ class TrainedModel:
         return replace(self, task=task, notes=[*self.notes, f"The model was trained on {self.run.game}, and plays {played}."])
 
     @property
-    def split(self) -> LevelSplit:
-        return self.task.split(self.run.exposure)
+    def split(self) -> Split:
+        return self.task.split(self.run.trained_levels)
 
     @property
     def n_test_levels(self) -> int:
@@ -162,7 +173,7 @@ class TrainedModel:
         return [self.requested(level, 1) for level in levels]
 
     def label(self, task: Task) -> tuple[str, list[str]]:
-        return task.label(self.run.exposure, self.split)
+        return task.label(self.run.trained_levels)
 
 
 def warn_of_unused_player(run: RunRecord, what: str) -> None:
@@ -171,7 +182,7 @@ def warn_of_unused_player(run: RunRecord, what: str) -> None:
         warnings.warn(f"The model is scored through {' and '.join(names)}, which {what} does not use", stacklevel=3)
 
 
-def _model_with_own_predict(path: Path, run: RunRecord, device: str, gaps: dict[str, str]) -> BaseAlgorithm | None:
+def _model_with_own_predict(file: ModelFile, run: RunRecord, device: str, gaps: dict[str, str]) -> BaseAlgorithm | None:
     """The whole model, if its algorithm acts otherwise than its policy."""
     if not (name := run.hyperparams.get("algorithm")):
         return None
@@ -180,33 +191,66 @@ def _model_with_own_predict(path: Path, run: RunRecord, device: str, gaps: dict[
     except ValueError:
         gaps["predict"] = f"The algorithm {name} cannot be imported, so any predict of its own is not used."
         return None
-    return load_model(path, algorithm, device=device) if has_own_predict(algorithm) else None
+    if not has_own_predict(algorithm):
+        return None
+    return file.load_model(algorithm, device=device)
 
 
-def _assumed_run(env: VecEnv | None, game: str | None, mode: str | None, train_levels: tuple[int, int] | None) -> RunRecord:
+def _known_training(info: ModelInfo, env: VecEnv | None, options: ModelOptions) -> tuple[RunRecord, dict[str, str]]:
+    """The model's record, with what the options add to it, and the gaps that are left."""
+    gaps = dict(info.gaps)
+    if info.run is None:
+        run = _assumed_run(env, options)
+        run.frames = info.steps * _under(run.task, options.get("wrap_env")).interface.frames_per_step
+        gaps["levels"] = (
+            f"The model does not say what it was trained on. The labels assume {run.game} {run.task.describe_training()}."
+        )
+        return run, gaps
+
+    run, game = info.run.with_objects(PLAYING_KEYS), options.get("game")
+    if game is not None and game.lower() != run.game.lower():
+        raise ValueError(f"The model was trained on {run.game}, not on {game}")
+    if train_levels := options.get("train_levels"):
+        # The user does not say in which game and mode.
+        levels = replace(run.task.requested(*train_levels), game=None, mode=None)
+        run = run.changed(earlier_levels=[*run.earlier_levels, levels])
+    return run, gaps
+
+
+def _assumed_run(env: VecEnv | None, options: ModelOptions) -> RunRecord:
     """What the caller says, or else what the model's own env is, or else FruitBot on its usual levels."""
+    game = options.get("game")
     if game in GYM_GAMES:
         raise ValueError(f"The model does not record its wrappers, so it cannot play {game}. Train it with rl_zoo3 train")
     own = describe_env(env) or {"game": "fruitbot", "env_kwargs": {}, "wrappers": {}}
-    options = own["env_kwargs"] | ({"distribution_mode": mode} if mode else {})
-    options.update(zip(("start_level", "num_levels"), train_levels or (), strict=False))
+    env_kwargs = own["env_kwargs"]
+    if mode := options.get("distribution_mode"):
+        env_kwargs["distribution_mode"] = mode
+    if train_levels := options.get("train_levels"):
+        env_kwargs["start_level"], env_kwargs["num_levels"] = train_levels
     game = GameConfig.parse(game or own["game"]).game
-    return RunRecord(game=game, algo="", seed=None, hyperparams={"env_kwargs": options, **own["wrappers"]})
+    return RunRecord(game=game, algo="", seed=None, hyperparams={"env_kwargs": env_kwargs, **own["wrappers"]})
 
 
-def check_fits(policy: BasePolicy, task: Task) -> None:
-    with closing(task.make_env(1, None, training=False)) as env:
-        # SB3 moves an image's channels to the front before a policy sees it.
-        observation_space = BaseAlgorithm._wrap_env(env).observation_space
+def _under(task: Task, wrap_env: Callable[[VecEnv], VecEnv] | None) -> Task:
+    """The task with the user's wrappers, if there are any, in place of its batched ones."""
+    if wrap_env is None:
+        return task
+    return replace(task, wrappers=replace(task.wrappers, batched=[Part("wrap_env", wrap_env, {})], frame_stack=None))
+
+
+def _check_fits(policy: BasePolicy, env: VecEnv, game: str) -> None:
+    # SB3 moves an image's channels to the front before a policy sees it.
+    observation_space = BaseAlgorithm._wrap_env(env).observation_space
     if policy.observation_space != observation_space:
         raise ValueError(
             f"The model is for another game or observation shape: it takes observations of shape "
             f"{policy.observation_space.shape} and type {policy.observation_space.dtype}, "
-            f"and {task.game} gives {observation_space.shape} of {observation_space.dtype}"
+            f"and {game} gives {observation_space.shape} of {observation_space.dtype}"
         )
     if policy.action_space != env.action_space:
         raise ValueError(
-            f"The model's actions are {policy.action_space}, and {task.game}'s are {env.action_space}. "
+            f"The model's actions are {policy.action_space}, and {game}'s are {env.action_space}. "
             "If it was trained with wrappers of your own, pass them to sb3_fruitbot.evaluate as wrap_env"
         )
     check_playable(env.action_space)

@@ -2,26 +2,31 @@
 
 import argparse
 import shlex
+from contextlib import closing
 from typing import Any
 
 import yaml
-from stable_baselines3.common.utils import get_device
 from tqdm.auto import tqdm
 
-from sb3_fruitbot.augmentations import parse_augmentations
-from sb3_fruitbot.evaluation.evaluate import evaluate_for_frames
+from sb3_fruitbot.common.checks import check_integer, check_number
+from sb3_fruitbot.common.files import check_writable, write_text
+from sb3_fruitbot.envs.episode import Episode
+from sb3_fruitbot.envs.levels import Levels
+from sb3_fruitbot.envs.procgen.config import GameConfig
+from sb3_fruitbot.envs.procgen.vec_env import MAX_ENVS
+from sb3_fruitbot.evaluation.evaluate import Evaluator
+from sb3_fruitbot.evaluation.playing import play_rounds
+from sb3_fruitbot.evaluation.scores import Evaluation, Score
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
-from sb3_fruitbot.experiments.folders import exclusive_use, run_state
-from sb3_fruitbot.experiments.resume import Resumption
-from sb3_fruitbot.experiments.run import Run, RunOptions
-from sb3_fruitbot.experiments.stored_presets import StoredPresets
+from sb3_fruitbot.networks.augmentation import parse_augmentations
+from sb3_fruitbot.runs.driver import open_run
+from sb3_fruitbot.runs.options import RunOptions
+from sb3_fruitbot.runs.resume import Resumption
+from sb3_fruitbot.runs.run import Run
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.settings.presets import Presets
-from sb3_fruitbot.storage.files import check_writable, write_text
-from sb3_fruitbot.storage.models import find_model, newest_model
-from sb3_fruitbot.tasks.procgen.config import GameConfig
-from sb3_fruitbot.tasks.procgen.vec_env import MAX_ENVS
-from sb3_fruitbot.validation import check_integer, check_number
+from sb3_fruitbot.settings.spec import RunSpec
+from sb3_fruitbot.storage.finding import find_model
 
 HYPERPARAMS_FILE = "hyperparams.yml"
 _STEPS_PER_UPDATE = 256
@@ -49,7 +54,9 @@ def entry_from_flags(flags: argparse.Namespace, presets: Presets | None = None) 
             "depths": [check_integer(f"--imp_h{stage}", getattr(flags, f"imp_h{stage}"), 1, 1024) for stage in (1, 2, 3)],
         }
     scaled_entropy = {"sb3_fruitbot.ScaledEntropyCallback": {"ent_scalar": check_number("--ent_scalar", flags.ent_scalar)}}
-    other_callbacks = [item for item in entry["callback"] if "sb3_fruitbot.ScaledEntropyCallback" not in item]
+    callbacks = [item for item in entry["callback"] if "sb3_fruitbot.ScaledEntropyCallback" not in item]
+    if flags.entropy_fn == "scaled":
+        callbacks.append(scaled_entropy)
     return {
         **entry,
         "policy": "ProcgenCnnLstmPolicy" if recurrent else "ProcgenCnnPolicy",
@@ -59,7 +66,7 @@ def entry_from_flags(flags: argparse.Namespace, presets: Presets | None = None) 
             "num_levels": flags.num_levels,
             "start_level": flags.start_level,
         },
-        "callback": other_callbacks + [scaled_entropy] * (flags.entropy_fn == "scaled"),
+        "callback": callbacks,
         "n_envs": check_integer("--num_envs", flags.num_envs, 1, MAX_ENVS),
         "n_timesteps": check_integer("--num_timesteps", flags.num_timesteps, 1),
         "n_steps": _STEPS_PER_UPDATE,
@@ -73,53 +80,60 @@ def entry_from_flags(flags: argparse.Namespace, presets: Presets | None = None) 
 
 
 def train(flags: argparse.Namespace) -> None:
-    game, folder = GameConfig.parse(flags.env_name or "fruitbot").game, flags.results_loc
-    start = Resumption.of(find_model(flags.model_loc), adds_budget=True) if flags.model_loc else None
-    earlier = start.settings if start else None
-    algo = (earlier and earlier.algo) or ("ppo_lstm" if flags.cnn_fn.endswith("lstm") else "ppo")
+    game = GameConfig.parse(flags.env_name or "fruitbot").game
     seed = check_integer("--seed", flags.seed, 0, 2**32 - 1)
-    presets = StoredPresets(
-        folder,
-        lambda presets: choose_spec(game, entry_from_flags(flags, presets), algo, seed, resumed=earlier),
-        lambda spec: {folder: spec.new_record()},
-    )
-    spec = presets.plan
+    algo = "ppo_lstm" if flags.cnn_fn.endswith("lstm") else "ppo"
+    start = resumed = None
+    if flags.model_loc:
+        start = Resumption.of(flags.model_loc, adds_budget=True)
+        resumed = start.settings
+    if resumed and resumed.algo:
+        algo = resumed.algo
+
+    def choose(presets: Presets) -> RunSpec:
+        return choose_spec(game, entry_from_flags(flags, presets), algo, seed, resumed=resumed)
+
+    steps_per_update = flags.num_envs * _STEPS_PER_UPDATE
     options = RunOptions(
-        flags.device,
+        device=flags.device,
+        folder=flags.results_loc,
+        folder_flag="--results_loc",
         verbose=2,
-        save_freq=check_integer("--save_frequency", flags.save_frequency, 0) * spec.steps_per_rollout,
-        checkpoint_name=lambda steps: f"checkpoints/{steps // spec.steps_per_rollout:05}",
+        save_freq=check_integer("--save_frequency", flags.save_frequency, 0) * steps_per_update,
+        checkpoint_name=lambda steps: f"checkpoints/{steps // steps_per_update:05}",
+        tensorboard_in_folder=True,
         log_interval=1,
         progress_bar=True,
         command=flags.command_line,
     )
-    with exclusive_use(folder):
-        if run_state(folder, spec.new_record(), "--results_loc") == "finished":
+    with closing(open_run(choose, options, start)) as run:
+        if run.is_finished:
             raise ValueError(
-                f"{folder} already holds this run, finished. To train on, pass it as --model_loc with another --results_loc"
+                f"{run.folder} holds this run, finished. To train on, pass it as --model_loc with another --results_loc"
             )
-        if checkpoint := newest_model(folder):
-            print(f"Resuming from {checkpoint}")
-        if get_device(flags.device).type == "cpu" and spec.entry.n_timesteps >= _LONG_CPU_RUN:
+        if run.resumption and run.resumption is not start:
+            print(f"Resuming from {run.resumption.file.path}")
+        if run.model.device.type == "cpu" and run.spec.entry.n_timesteps >= _LONG_CPU_RUN:
             print(
                 "On a CPU this run takes many hours. `rl_zoo3 train --algo ppo --env fruitbot` trains a good agent in minutes."
             )
-        run = Run.in_folder(folder, spec, options, start)
-        presets.write(folder)
-        run.open(folder, folder / "tensorboard")
-        command = f"rl_zoo3 train --algo {algo} --env {game} -conf {HYPERPARAMS_FILE} --seed {spec.seed}"
-        if start:
-            command += f" -i {shlex.quote(str(start.path))} -n {spec.entry.n_timesteps}"
-        write_text(
-            folder / HYPERPARAMS_FILE,
-            f"# {' '.join(command.splitlines())}\n{yaml.safe_dump({game: run.record.to_dict()['hyperparams']})}",
-        )
+        _write_hyperparams(run, start)
         run.complete()
+
+
+def _write_hyperparams(run: Run, start: Resumption | None) -> None:
+    """The run's entry, under the zoo's command that repeats it."""
+    spec = run.spec
+    command = f"rl_zoo3 train --algo {spec.algo} --env {spec.game} -conf {HYPERPARAMS_FILE} --seed {spec.seed}"
+    if start:
+        command += f" -i {shlex.quote(str(start.file.path))} -n {spec.entry.n_timesteps}"
+    entry = yaml.safe_dump({spec.game: run.record.to_dict()["hyperparams"]})
+    write_text(run.folder / HYPERPARAMS_FILE, f"# {' '.join(command.splitlines())}\n{entry}")
 
 
 def evaluate(flags: argparse.Namespace) -> None:
     model = find_model(flags.model_loc or flags.results_loc)
-    trained = TrainedModel.load(model, flags.env_name, flags.distribution_mode, device=flags.device)
+    trained = TrainedModel.open(model, game=flags.env_name, distribution_mode=flags.distribution_mode, device=flags.device)
     if (mode := trained.task.distribution_mode) is None:
         raise ValueError(f"--eval plays Procgen levels. For {trained.run.game}, use sb3-fruitbot evaluate")
     levels = trained.task.requested(flags.start_level, flags.num_levels)
@@ -130,9 +144,26 @@ def evaluate(flags: argparse.Namespace) -> None:
     json_path, csv_path = (model.with_name(f"{model.stem}_eval_{settings}{suffix}") for suffix in (".json", ".csv"))
     check_writable(json_path)
 
-    with tqdm(total=n_frames, unit="frame", leave=False) as bar:
-        evaluation = evaluate_for_frames(trained, levels, n_frames, batch_size, seed, bar.update)
+    evaluation = _evaluate_for_frames(trained, levels, n_frames, batch_size, seed)
     evaluation.print()
     evaluation.save_json(json_path)
     evaluation.save_csv(csv_path)
     print(f"Wrote {json_path} and {csv_path.name}")
+
+
+def _evaluate_for_frames(trained: TrainedModel, levels: Levels, n_frames: int, batch_size: int, seed: int) -> Evaluation:
+    """Go round ``levels`` until ``n_frames`` have been played. Every episode that starts is played to its end."""
+    evaluator = Evaluator(trained.agent, seed)
+    episodes: list[Episode] = []
+    frames_played = 0
+    with tqdm(total=n_frames, unit="frame", leave=False) as bar:
+        for batch in play_rounds(trained.agent, trained.task.on_levels(levels), seed, evaluator.deterministic, batch_size):
+            episodes += batch
+            frames = sum(episode.frames for episode in batch)
+            frames_played += frames
+            bar.update(frames)
+            if frames_played >= n_frames:
+                break
+    played = trained.task.on_levels(levels[: len(episodes)])
+    label, notes = trained.label(played)
+    return evaluator.summarize([Score(label, played, episodes)], trained.run.frames, trained.notes + notes)

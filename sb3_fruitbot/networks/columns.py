@@ -3,9 +3,9 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.networks.context import pool
 from sb3_fruitbot.networks.images import channels_last, image_shape
-from sb3_fruitbot.validation import check_integer
 
 #: Pixels per column, and per row.
 _CELL = 4

@@ -6,8 +6,8 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.networks.images import channels_last, image_shape
-from sb3_fruitbot.validation import check_integer
 
 
 class ResidualBlock(nn.Module):

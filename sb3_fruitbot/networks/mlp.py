@@ -6,7 +6,7 @@ from stable_baselines3.common.preprocessing import get_flattened_obs_dim
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_mlp
 from torch import nn
 
-from sb3_fruitbot.validation import check_integer
+from sb3_fruitbot.common.checks import check_integer
 
 
 class MlpEncoder(BaseFeaturesExtractor):

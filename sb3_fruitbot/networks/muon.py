@@ -6,7 +6,7 @@ from typing import Any
 import torch as th
 from torch.optim.adam import adam
 
-from sb3_fruitbot.validation import check_integer, check_number
+from sb3_fruitbot.common.checks import check_integer, check_number
 
 # Jordan's coefficients push all singular values to about 1 within five steps.
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -81,12 +81,16 @@ class Muon(th.optim.Optimizer):
         }
         super().__init__(params, defaults)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """As in torch's own optimisers, a setting that a loaded state lacks keeps its value."""
+        super().__setstate__(state)
+        self.param_groups = [self.defaults | group for group in self.param_groups]
+
     @th.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
-            # The state of an earlier release has no min_side.
-            min_side = group.get("min_side", _MIN_MATRIX_SIDE)
+            min_side = group["min_side"]
             self._muon_step([parameter for parameter in parameters if _is_matrix(parameter, min_side)], group)
             self._adam_step([parameter for parameter in parameters if not _is_matrix(parameter, min_side)], group["lr"])
 

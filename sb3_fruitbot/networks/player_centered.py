@@ -6,14 +6,14 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from sb3_fruitbot.common.checks import check_integer, check_number
+from sb3_fruitbot.common.patching import replaced
 from sb3_fruitbot.networks.context import ChannelGate, QueryBlock, pool, standardized
 from sb3_fruitbot.networks.images import image_shape
 from sb3_fruitbot.networks.impala import ResidualBlock
 from sb3_fruitbot.networks.locator import Location, Locator
 from sb3_fruitbot.networks.motion import check_depths, later_stages, stem
 from sb3_fruitbot.networks.surroundings import DIRECTIONS, OffsetTable, Steering, Window
-from sb3_fruitbot.patching import replaced
-from sb3_fruitbot.validation import check_integer, check_number
 
 _WINDOW_SIDE = 7
 

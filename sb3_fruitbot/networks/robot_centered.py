@@ -5,8 +5,8 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
+from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.networks.images import are_plain_bytes, image_shape, without_background
-from sb3_fruitbot.validation import check_integer
 
 _SIDE = 64
 _PATCH = 4

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from rliable import library, metrics
 
-from sb3_fruitbot.intervals import interquartile_mean
+from sb3_fruitbot.common.intervals import interquartile_mean
+from sb3_fruitbot.envs.procgen.games import GAMES
 from sb3_fruitbot.report.curves import learning_curve
 from sb3_fruitbot.report.groups import Group, methods_of
 from sb3_fruitbot.report.runs import StoredRun
 from sb3_fruitbot.report.sections import ScoredOn, Section
 from sb3_fruitbot.report.wording import count_of, describe_frames, describe_seeds
-from sb3_fruitbot.tasks.procgen.games import GAMES
 
 #: Resampling two seeds gives only three different means.
 MIN_SEEDS = 3

@@ -1,4 +1,4 @@
-"""The package's own results on the 16 games, which ``--baseline`` shows. ``results/pack_baseline.py`` writes their file."""
+"""The package's own results on the 16 games, for ``--baseline``. ``benchmarks/scripts/pack_baseline.py`` packs them."""
 
 import json
 from collections.abc import Iterable

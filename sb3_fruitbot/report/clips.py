@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sb3_fruitbot.evaluation.results import SCORES_FILE
-from sb3_fruitbot.evaluation.scorer import Scorer
+from sb3_fruitbot.common.files import read_json, write_bytes
+from sb3_fruitbot.common.lookup import NeedsCodeError, check_may_run, search_in
+from sb3_fruitbot.evaluation.evaluate import Evaluator
+from sb3_fruitbot.evaluation.scores import SCORES_FILE
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
-from sb3_fruitbot.evaluation.video import closing_clip
-from sb3_fruitbot.lookup import NeedsCodeError, check_may_run, search_in
+from sb3_fruitbot.outputs.video import closing_clip
 from sb3_fruitbot.report.groups import Group
 from sb3_fruitbot.report.runs import StoredRun
-from sb3_fruitbot.storage.files import read_json, write_bytes
-from sb3_fruitbot.storage.models import newest_model
+from sb3_fruitbot.storage.finding import newest_model
 from sb3_fruitbot.storage.record import CODE_FOLDER, PLAYING_KEYS
 
 _LEVELS_FOR_UNFINISHED_RUNS = 32
@@ -46,8 +46,8 @@ def _episodes(group: Group) -> Iterator[_Played]:
         elif model := newest_model(run.folder):
             check_may_run(f"The model {model.name}")
             print(f"Loading {model}")
-            trained = TrainedModel.load(model)
-            score = Scorer(trained.agent).validation(trained.task, trained.split, _LEVELS_FOR_UNFINISHED_RUNS)
+            trained = TrainedModel.open(model)
+            score = Evaluator(trained.agent).validate(trained.task, trained.split, _LEVELS_FOR_UNFINISHED_RUNS)
             yield from (_Played(run, score.label, episode.to_dict()) for episode in score.episodes)
 
 
@@ -55,7 +55,7 @@ def _write_clip(played: _Played, path: Path) -> dict[str, Any]:
     record, level = played.run.record, played.episode["level"]
     search_in(played.run.folder / CODE_FOLDER)
     record = record.with_objects(PLAYING_KEYS)
-    task = record.task.final_tests(record.split).get(played.label, record.task).on_levels(range(level, level + 1))
+    task = record.task.final_tests(record.split).get(played.label, record.task).on_levels(record.task.levels.at(level, 1))
     write_bytes(path, closing_clip(task, level, played.episode["actions"]))
     caption = f"{played.label} {task.describe()}, return {played.episode['return']:g} in {played.episode['frames']} frames"
     return {"path": path, "run": played.run.name, "caption": caption}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.report.groups import Group
 from sb3_fruitbot.report.runs import StoredRun
-from sb3_fruitbot.tasks.procgen.task import ProcgenTask
 
 #: Nothing kills the player in these, so a lost episode ends only at the time limit.
 _LOST_ONLY_BY_TIMEOUT = ("heist", "maze")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from sb3_fruitbot.common.files import write_bytes, write_text
 from sb3_fruitbot.report.drawing import render
 from sb3_fruitbot.report.formats.latex import to_latex
 from sb3_fruitbot.report.formats.markdown import to_markdown
 from sb3_fruitbot.report.formats.spreadsheet import to_csv
 from sb3_fruitbot.report.tables.table import Table
-from sb3_fruitbot.storage.files import write_bytes, write_text
 
 
 class Picture(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from sb3_fruitbot.envs.procgen import reference
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
+from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.report.naming import name_methods
 from sb3_fruitbot.report.runs import StoredRun
-from sb3_fruitbot.tasks.base import Task
-from sb3_fruitbot.tasks.procgen import reference
-from sb3_fruitbot.tasks.procgen.task import ProcgenTask
 
 
 @dataclass

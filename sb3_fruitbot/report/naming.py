@@ -1,11 +1,11 @@
 """Which runs are one method, and what that method is called."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from sb3_fruitbot.report.runs import EARLIER_STEPS, StoredRun
 from sb3_fruitbot.report.wording import describe_frames
+from sb3_fruitbot.storage.migrations.records import method_from_folder
 
 PUBLISHED_SUFFIX = ", published"
 BASELINE_SUFFIX = ", baseline"
@@ -50,10 +50,8 @@ def name_methods(runs: Sequence[StoredRun]) -> dict[str, list[StoredRun]]:
 
 
 def given_name(run: StoredRun) -> str:
-    """The name before anything is added to it. The earliest runs store none; those of a sweep have it as their folder's."""
-    if run.method or not re.fullmatch(r"seed\d+", run.folder.name):
-        return run.method or run.record.algo
-    return re.sub(r",?env=[^,]*", "", run.folder.resolve().parent.name).strip(",") or "base"
+    """The name before anything is added to it."""
+    return run.method or method_from_folder(run.folder) or run.record.algo
 
 
 def _family_name(run: StoredRun) -> str:

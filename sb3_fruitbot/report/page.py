@@ -10,7 +10,8 @@ import jinja2
 import matplotlib
 import pandas as pd
 
-from sb3_fruitbot.lookup import reading_only
+from sb3_fruitbot.common.files import write_text
+from sb3_fruitbot.common.lookup import reading_only
 from sb3_fruitbot.report import drawing, plots
 from sb3_fruitbot.report.aggregates import Benchmark, find_benchmarks
 from sb3_fruitbot.report.clips import write_clips
@@ -23,7 +24,6 @@ from sb3_fruitbot.report.selection import select
 from sb3_fruitbot.report.tables import across_games, details
 from sb3_fruitbot.report.tables.games import game_data, game_table
 from sb3_fruitbot.report.tables.table import Table
-from sb3_fruitbot.storage.files import write_text
 
 #: Each clip is played again, which takes a moment, so a larger report has none unless they are asked for.
 _MAX_GROUPS_WITH_CLIPS = 12

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from sb3_fruitbot.envs.procgen import reference
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.report.groups import Group
 from sb3_fruitbot.report.naming import PUBLISHED_SUFFIX
 from sb3_fruitbot.report.wording import count_of
-from sb3_fruitbot.tasks.procgen import reference
-from sb3_fruitbot.tasks.procgen.task import ProcgenTask
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from sb3_fruitbot.evaluation.results import SCORES_FILE
-from sb3_fruitbot.experiments.logs import PROGRESS_FILE, read_progress
-from sb3_fruitbot.experiments.sweeps import MAX_RUNS
+from sb3_fruitbot.common.checks import describe_invalid
+from sb3_fruitbot.evaluation.scores import SCORES_FILE
+from sb3_fruitbot.runs.logs import PROGRESS_FILE, read_progress
 from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
-from sb3_fruitbot.tasks.procgen.task import ProcgenTask
-from sb3_fruitbot.validation import describe_invalid
+from sb3_fruitbot.sweeps import MAX_RUNS
 
 #: The setting of a run that was given a further budget.
 EARLIER_STEPS = "steps before this budget"
@@ -69,7 +68,7 @@ class StoredRun:
     def read(cls, name: str, folder: Path, method: str | None) -> "StoredRun":
         record = RunRecord.read(folder)
         try:
-            record.exposure  # noqa: B018
+            record.trained_levels  # noqa: B018
         except (ValueError, TypeError) as error:
             raise ValueError(f"{folder / RUN_FILE} is damaged: {error}") from error
         return cls(name, folder, record, _read_curves(folder), _read_scores(folder / SCORES_FILE), method or record.method)
@@ -81,15 +80,14 @@ class StoredRun:
         settings = {"algo": record.algo, **record.hyperparams}
         if record.steps_before_budget:
             settings[EARLIER_STEPS] = record.steps_before_budget
-        if record.earlier_levels:
-            settings["earlier levels"] = record.earlier_levels
+        if assumed := [levels.describe() for levels in record.earlier_levels if levels.game is None]:
+            settings["earlier levels"] = ", ".join(assumed)
         return dict(_flatten("", settings))
 
-    @property
+    @cached_property
     def is_unlimited(self) -> bool:
-        """Whether it trained on all of a Procgen game's levels."""
-        task = self.record.task
-        return isinstance(task, ProcgenTask) and task.options["num_levels"] == 0
+        """Whether it trained on so many of a Procgen game's levels that none were held out."""
+        return self.record.split.is_fresh
 
     @property
     def frames(self) -> int:
@@ -131,11 +129,8 @@ def _read_curves(folder: Path) -> pd.DataFrame:
 def _read_scores(path: Path) -> StoredEvaluation | None:
     if not path.is_file():
         return None
-    content = path.read_bytes()
-    # The episodes come last, and are a megabyte of actions that only the clips need.
-    summary, has_episodes, episodes = content.partition(b', "episodes": [')
     try:
-        return StoredEvaluation.model_validate_json(summary + b"}" if has_episodes and episodes.endswith(b"}]}") else content)
+        return StoredEvaluation.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise ValueError(f"{path} is damaged: {describe_invalid(error)}") from error
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.report.groups import Group
 from sb3_fruitbot.report.published import Published
-from sb3_fruitbot.tasks.procgen.task import ProcgenTask
 
 
 class ScoredOn(Enum):
@@ -57,7 +57,7 @@ class Section:
         if self.scored_on is ScoredOn.UNLIMITED:
             return f"{self.mode} mode with unlimited training levels"
         counts = sorted({len(group.task.levels) for group in groups})
-        return f"{self.mode} mode with {' or '.join(map(str, counts))} training levels"
+        return f"{self.mode} mode with {' or '.join(f'{count:,}' for count in counts)} training levels"
 
     def describe_scores(self, groups: Sequence[Group]) -> str:
         """What some of the section's groups played, for a caption."""

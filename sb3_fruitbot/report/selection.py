@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from sb3_fruitbot.common.checks import check_choice, check_keys
 from sb3_fruitbot.report.groups import Group, group_runs, methods_of
 from sb3_fruitbot.report.naming import given_name
 from sb3_fruitbot.report.published import Published, find_published
 from sb3_fruitbot.report.runs import StoredRun
 from sb3_fruitbot.report.sections import Section, divide
-from sb3_fruitbot.validation import check_choice, check_keys
 
 
 def select(

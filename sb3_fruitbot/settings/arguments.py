@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from sb3_fruitbot.lookup import dotted_path
-from sb3_fruitbot.validation import check_keys, describe_invalid
+from sb3_fruitbot.common.checks import check_keys, describe_invalid
+from sb3_fruitbot.common.lookup import dotted_path
 
 #: These packages' annotations can be relied on to allow every value that works.
 _TYPED_PACKAGES = ("sb3_fruitbot.", "stable_baselines3.", "sb3_contrib.")

@@ -7,12 +7,13 @@ import psutil
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
+from sb3_fruitbot.common.lookup import resolve
 from sb3_fruitbot.evaluation.agent import check_playable
-from sb3_fruitbot.lookup import resolve
 from sb3_fruitbot.networks import EXTRACTORS, RobotCenteredCNN
-from sb3_fruitbot.policies.actor_critic import ProcgenPolicyBase
-from sb3_fruitbot.policies.planner.policy import PlannerPolicyBase
-from sb3_fruitbot.settings.spec import RunSpec
+from sb3_fruitbot.planner.policy import PlannerPolicy
+from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
+from sb3_fruitbot.settings.arguments import parameters_of
+from sb3_fruitbot.settings.spec import UPDATE_OPTIONS, RunSpec
 
 #: The planner has neither a critic nor a policy gradient.
 UNUSED_BY_PLANNER = ("gamma", "gae_lambda", "ent_coef", "vf_coef", "clip_range", "clip_range_vf", "max_grad_norm", "target_kl")
@@ -23,10 +24,18 @@ def check_run(spec: RunSpec) -> None:
     check_playable(spec.task.interface.action_space)
     _check_buffer_fits(spec)
     _check_normalization(spec)
+    _check_update_options(spec)
     if spec.entry.noise_type and not spec.is_off_policy:
         raise ValueError(f"noise_type is for off-policy algorithms such as td3, and not for {spec.algo}")
     for warning in (*_check_fruitbot_knowledge(spec), *_find_unused_settings(spec)):
         warnings.warn(warning, stacklevel=2)
+
+
+def _check_update_options(spec: RunSpec) -> None:
+    parameters, takes_any = parameters_of(spec.algorithm_class)
+    for key in UPDATE_OPTIONS:
+        if key in spec.algorithm_arguments and key not in parameters and not takes_any:
+            raise ValueError(f"{spec.algorithm_class.__name__} does not take {key}. Let its __init__ pass on **kwargs")
 
 
 def _check_normalization(spec: RunSpec) -> None:
@@ -68,7 +77,7 @@ def _check_buffer_fits(spec: RunSpec) -> None:
 
 def _check_fruitbot_knowledge(spec: RunSpec) -> Iterator[str]:
     options, actions = spec.entry.env_kwargs, spec.task.interface.action_names
-    is_planner = issubclass(spec.policy_class, PlannerPolicyBase)
+    is_planner = issubclass(spec.policy_class, PlannerPolicy)
     extractor = resolve("features extractor", spec.policy_kwargs.get("features_extractor_class", "flatten"), EXTRACTORS)
     if is_planner or extractor is RobotCenteredCNN:
         finder = "The planner" if is_planner else "robot_centered_cnn"

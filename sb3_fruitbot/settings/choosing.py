@@ -10,18 +10,18 @@ from typing import Any
 import gymnasium as gym
 from rl_zoo3.utils import ALGOS
 
-from sb3_fruitbot.lookup import resolve
+from sb3_fruitbot.common.checks import UnknownKeyError, check_choice
+from sb3_fruitbot.common.lookup import resolve
+from sb3_fruitbot.envs.ids import GAMES_BY_ID
 from sb3_fruitbot.settings.checks import check_run
 from sb3_fruitbot.settings.overrides import override
 from sb3_fruitbot.settings.own_envs import is_registered_by_others, name_of_env, with_own_env
-from sb3_fruitbot.settings.presets import Presets
+from sb3_fruitbot.settings.presets import Presets, entry_keys
 from sb3_fruitbot.settings.python_text import DICT_KEYS, read_as_data
 from sb3_fruitbot.settings.spec import RunSpec
-from sb3_fruitbot.storage.models import find_model, read_settings
+from sb3_fruitbot.storage.model_file import ModelFile
 from sb3_fruitbot.storage.objects import as_data
 from sb3_fruitbot.storage.record import RunRecord
-from sb3_fruitbot.tasks.ids import GAMES_BY_ID
-from sb3_fruitbot.validation import UnknownKeyError, check_choice
 
 _POLICY_KEYS = ("policy", "policy_kwargs")
 #: The name of a game, of an entry or of a registered env, or what makes a Gymnasium env.
@@ -48,9 +48,10 @@ def choose_spec(
     overrides = dict(overrides or {})
     if frames is not None and "n_timesteps" in overrides:
         raise ValueError("Give the budget as frames or as n_timesteps, not as both")
-    earlier = resumed
+    earlier, start_model = resumed, None
     if earlier is None and overrides.get("fine_tune"):
-        earlier = read_settings(find_model(overrides["fine_tune"]))
+        start_model = ModelFile.open(overrides["fine_tune"])
+        earlier = start_model.settings
     # A model from the user's own code records its env, and no other settings.
     if earlier and not earlier.algo:
         earlier = None
@@ -66,7 +67,7 @@ def choose_spec(
     if frames is not None:
         spec = spec.with_frames(frames)
     check_run(spec)
-    return replace(spec, method=method)
+    return replace(spec, method=method, start_model=start_model)
 
 
 def _choose_algorithm(algo: Any) -> tuple[str, dict[str, Any]]:
@@ -86,10 +87,11 @@ def _choose_entry(
     """The game, the name of its preset or file, and its entry."""
     name = name_of_env(env)
     is_own = callable(env) or is_registered_by_others(name)
-    game, implied_options = name, dict[str, Any]()
+    game, names = name, [name]
+    implied_options: dict[str, Any] = {}
     if not is_own:
         game, implied_options = GAMES_BY_ID.get(name) or GAMES_BY_ID.get(name.lower()) or (name, {})
-    names = list(dict.fromkeys([name, name.removeprefix("procgen:"), game]))
+        names = list(dict.fromkeys([name, name.removeprefix("procgen:"), *entry_keys(game)]))
 
     if isinstance(preset, dict):
         method, entry = None, presets.extended(preset, names)

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from sb3_fruitbot.tasks.levels import N_HELD_OUT_LEVELS
-from sb3_fruitbot.tasks.procgen.vec_env import MAX_ENVS
-from sb3_fruitbot.validation import check_keys
+from sb3_fruitbot.common.checks import check_keys
+from sb3_fruitbot.envs.levels import N_HELD_OUT_LEVELS
+from sb3_fruitbot.envs.procgen.vec_env import MAX_ENVS
 
 
 def _as_number(value: Any) -> Any:

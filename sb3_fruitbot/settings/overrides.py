@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from sb3_fruitbot.lookup import as_list, parse_parts
+from sb3_fruitbot.common.checks import check_keys
+from sb3_fruitbot.common.lookup import as_list, parse_parts
 from sb3_fruitbot.settings.python_text import DICT_KEYS, read_as_data
 from sb3_fruitbot.settings.yaml_files import Blank, without_blanks
-from sb3_fruitbot.validation import check_keys
 
 _LISTS_OF_PARTS = ("env_wrapper", "vec_env_wrapper", "callback", "objectives", "player")
 _LISTS = (*_LISTS_OF_PARTS, "augmentation")

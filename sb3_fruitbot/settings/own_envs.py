@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 import rl_zoo3.import_envs  # noqa: F401  It registers the envs that the zoo's commands know.
 
-from sb3_fruitbot.lookup import as_list
-from sb3_fruitbot.tasks.ids import GAMES_BY_ID, NAMESPACE
+from sb3_fruitbot.common.lookup import as_list
+from sb3_fruitbot.envs.ids import GAMES_BY_ID, NAMESPACE
 
 
 def name_of_env(env: Any) -> str:

@@ -7,12 +7,12 @@ from typing import Any
 import torch as th
 from stable_baselines3.common.callbacks import BaseCallback
 
+from sb3_fruitbot.common.lookup import Part, parse_parts, resolve
 from sb3_fruitbot.evaluation.players import Player
-from sb3_fruitbot.lookup import Part, parse_parts, resolve
 from sb3_fruitbot.networks import EXTRACTORS
 from sb3_fruitbot.networks.muon import OPTIMIZERS
 from sb3_fruitbot.networks.value_heads import VALUE_HEADS
-from sb3_fruitbot.policies.objectives import Objective
+from sb3_fruitbot.ppo.objectives import Objective
 from sb3_fruitbot.settings import python_text
 from sb3_fruitbot.settings.arguments import check_arguments, parameters_of
 

@@ -8,10 +8,12 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sb3_fruitbot.lookup import check_may_run, search_in
+from sb3_fruitbot.common.checks import check_choice
+from sb3_fruitbot.common.lookup import check_may_run, search_in
+from sb3_fruitbot.envs.procgen.games import ALL_GAMES_KEY, GAMES
 from sb3_fruitbot.settings.overrides import apply_differences
 from sb3_fruitbot.settings.yaml_files import read_yaml, without_blanks
-from sb3_fruitbot.validation import check_choice
+from sb3_fruitbot.storage.migrations.presets import Entries
 
 PRESET_FOLDER = Path(__file__).parents[2] / "zoo_hyperparams"
 #: Where each algorithm looks for a game's entry when there is no ``-conf``.
@@ -21,8 +23,6 @@ _DEFAULT_PRESETS = {
     "a2c": ("mario_a2c",),
     "dqn": ("mario_dqn",),
 }
-
-Entries = dict[str, Any]
 
 
 class _Source(NamedTuple):
@@ -45,7 +45,9 @@ class Presets:
     """
 
     def __init__(self, stored: Mapping[str, Entries] | None = None) -> None:
-        self.used: dict[str, Entries] = dict(stored or {})
+        self._stored = stored or {}
+        #: The presets that have been read, by their names.
+        self.used: dict[str, Entries] = {}
 
     def read_entry(self, config: str | None, algo: str, *names: str) -> tuple[str, dict[str, Any]]:
         """
@@ -85,12 +87,16 @@ class Presets:
     def _open(self, config: str, folder: Path = Path()) -> _Source:
         path = Path(config).expanduser()
         if path.suffix.lower() in (".yml", ".yaml", ".py") or path.name != config:
-            return _open_file(folder / path if (folder / path).is_file() else path)
-        if config.lower() not in list_presets() and (entries := _import_entries(config)) is not None:
+            if (folder / path).is_file():
+                path = folder / path
+            source = _open_file(path)
+            search_in(source.folder)
+            return source
+        names = [*list_presets(), *self._stored]
+        if config.lower() not in names and (entries := _import_entries(config)) is not None:
             return _Source(config, entries)
-        name = check_choice("preset", config, list_presets())
-        if name not in self.used:
-            self.used[name] = shipped_preset(name)
+        name = check_choice("preset", config, list(dict.fromkeys(names)))
+        self.used[name] = self._stored.get(name) or shipped_preset(name)
         return _Source(name, self.used[name])
 
 
@@ -100,13 +106,16 @@ def list_presets() -> dict[str, Path]:
 
 @functools.cache
 def shipped_preset(name: str) -> Entries:
-    """A preset's entries, written out in full. Games with equal entries share one dict, which YAML then writes once."""
+    """A preset's entries, with all that they inherit written out."""
     source = _Source(name, read_yaml(list_presets()[name]))
-    entries: Entries = {}
-    for game, own in source.entries.items():
-        entry = Presets().extended(own, [game], [source])
-        entries[game] = next((other for other in entries.values() if other == entry), entry)
-    return entries
+    return {key: Presets().extended(entry, entry_keys(key), [source]) for key, entry in source.entries.items()}
+
+
+def entry_keys(game: str) -> list[str]:
+    """The keys under which a preset may have the entry of one of our games. The first that it has counts."""
+    if game in GAMES:
+        return [game, ALL_GAMES_KEY]
+    return [game]
 
 
 def own_keys(path: Path, name: str) -> set[str]:
@@ -147,9 +156,9 @@ def _open_file(path: Path) -> _Source:
         similar = [other for suffix in (".yml", ".yaml") if (other := Path(f"{path}{suffix}")).is_file()]
         hint = f"Did you mean {similar[0]}?" if similar else f"Presets go by name alone: {', '.join(list_presets())}"
         raise ValueError(f"No such hyperparameter file: {path}. {hint}")
-    search_in(path.parent)
     if path.suffix == ".py":
         check_may_run(str(path))
+        search_in(path.parent)
         entries = runpy.run_path(str(path)).get("hyperparams")
     else:
         entries = read_yaml(path)

@@ -7,7 +7,7 @@ from typing import Any
 
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
-from sb3_fruitbot.lookup import check_may_run, dotted_path
+from sb3_fruitbot.common.lookup import check_may_run, dotted_path
 from sb3_fruitbot.networks import EXTRACTORS
 
 #: The keys of an entry that may be written so.

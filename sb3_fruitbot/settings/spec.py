@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,24 +14,25 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
 
-from sb3_fruitbot.algorithms.adapter import algorithm_for
-from sb3_fruitbot.algorithms.update import PPOUpdate
 from sb3_fruitbot.callbacks.baselines import LikeBaselinesCallback
 from sb3_fruitbot.callbacks.entropy import LinearEntropyCallback
-from sb3_fruitbot.lookup import parse_parts, resolve
-from sb3_fruitbot.policies import POLICIES
-from sb3_fruitbot.policies.actor_critic import ProcgenPolicyBase
+from sb3_fruitbot.common.checks import check_integer, check_keys, describe_invalid
+from sb3_fruitbot.common.lookup import parse_parts, resolve
+from sb3_fruitbot.envs.factory import make_task
+from sb3_fruitbot.envs.task import Task
+from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
+from sb3_fruitbot.ppo.update import PPOUpdate
+from sb3_fruitbot.registry import POLICIES, algorithm_for
 from sb3_fruitbot.settings import python_text
 from sb3_fruitbot.settings.arguments import check_arguments, parameters_of
 from sb3_fruitbot.settings.entry import Entry, RunSettings, without_separators
 from sb3_fruitbot.settings.parts import NAMED_CLASSES, check_parts, check_policy_kwargs
 from sb3_fruitbot.settings.python_text import DICT_KEYS
+from sb3_fruitbot.storage.model_file import ModelFile
 from sb3_fruitbot.storage.objects import pickle_objects
 from sb3_fruitbot.storage.record import RunRecord
-from sb3_fruitbot.tasks.base import Task
-from sb3_fruitbot.tasks.factory import make_task
-from sb3_fruitbot.validation import check_integer, check_keys, describe_invalid
 
 #: The arguments that our PPO classes add to SB3's. Every PPO entry may have them, whichever policy it is given.
 UPDATE_OPTIONS = ("bootstrap_timeouts", "take_larger_value_loss", "normalize_advantage_per_rollout", "chunk_size")
@@ -44,6 +45,7 @@ class RunSpec:
     """
     :param algo: A name of the zoo's. The entry's ``algorithm`` may name a subclass of it.
     :param method: What a report calls these settings
+    :param start_model: The entry's ``fine_tune``, if it has been opened already
     """
 
     game: str
@@ -51,6 +53,7 @@ class RunSpec:
     seed: int | None
     entry: Entry
     method: str | None = None
+    start_model: ModelFile | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def parse(cls, game: str, algo: str, seed: int | None, settings: Mapping[str, Any]) -> "RunSpec":
@@ -106,7 +109,7 @@ class RunSpec:
         return make_task(self.game, self.hyperparams)
 
     @property
-    def policy_class(self) -> Any:
+    def policy_class(self) -> type[BasePolicy]:
         return _policy_class(self.named_algorithm, self.entry.policy)
 
     @property
@@ -128,10 +131,19 @@ class RunSpec:
         return algorithm_for(self.named_algorithm, self.policy_class)
 
     @property
-    def borrowed_options(self) -> dict[str, Any]:
-        """The entry's options of our update, if its class does not take them as arguments."""
-        parameters = parameters_of(self.algorithm_class)[0]
-        return {key: value for key, value in self.hyperparams.items() if key in UPDATE_OPTIONS and key not in parameters}
+    def algorithm_arguments(self) -> dict[str, Any]:
+        """The settings that go to the algorithm. The options of our update go only to a class that has that update."""
+        left_out = list(RunSettings.model_fields)
+        if not issubclass(self.algorithm_class, PPOUpdate):
+            left_out += UPDATE_OPTIONS
+        return {key: value for key, value in self.hyperparams.items() if key not in left_out}
+
+    @cached_property
+    def fine_tuned(self) -> ModelFile | None:
+        """The model whose weights a new run starts from."""
+        if self.entry.fine_tune is None:
+            return None
+        return self.start_model or ModelFile.open(self.entry.fine_tune)
 
     @property
     def is_off_policy(self) -> bool:
@@ -163,8 +175,7 @@ class RunSpec:
         implied: list[BaseCallback] = []
         if str(self.entry.ent_coef).startswith("lin_"):
             implied.append(LinearEntropyCallback())
-        # Only with one of our policies does SB3's own class borrow our update, and so its options.
-        if self.borrowed_options.get("bootstrap_timeouts") is False and not issubclass(self.policy_class, ProcgenPolicyBase):
+        if self.hyperparams.get("bootstrap_timeouts") is False and not issubclass(self.algorithm_class, PPOUpdate):
             implied.append(LikeBaselinesCallback())
         return implied + [part.make() for part in parse_parts("callback", self.entry.callback)]
 
@@ -203,7 +214,7 @@ def _arguments_of(algorithm: type[BaseAlgorithm]) -> list[str]:
     return names
 
 
-def _policy_class(algorithm: type[BaseAlgorithm], name: Any) -> Any:
+def _policy_class(algorithm: type[BaseAlgorithm], name: Any) -> type[BasePolicy]:
     ours = {policy.__name__: policy for policies in POLICIES.values() for policy in policies}
     policy = resolve("policy", name, {**ours, **RecurrentPPO.policy_aliases, **algorithm.policy_aliases})
     is_recurrent = issubclass(policy, RecurrentActorCriticPolicy)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from torch.utils._pytree import tree_map
 
 MAX_BYTES = 1_000_000
 #: Counted with every alias written out.
@@ -107,12 +108,9 @@ def _check_commas_in_pairs(mapping: yaml.MappingNode) -> None:
             raise _ambiguous_comma(text, value)
 
 
-def without_blanks(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_blanks(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [without_blanks(item) for item in value]
-    return None if value is Blank else value
+def without_blanks(settings: Any) -> Any:
+    """A copy with ``None`` in place of each :class:`Blank`."""
+    return tree_map(lambda value: None if value is Blank else value, settings)
 
 
 def read_yaml(path: Path) -> Any:

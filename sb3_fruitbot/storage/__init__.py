@@ -1,1 +1,1 @@
-"""Model files and the record of their training, which evaluation and experiments both read."""
+"""Opening and saving a model, and the record of its training."""

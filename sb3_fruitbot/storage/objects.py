@@ -8,13 +8,13 @@ import base64
 import functools
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
-from sb3_fruitbot.lookup import check_may_run, describe_missing, dotted_path, search_beside_source
+from sb3_fruitbot.common.lookup import check_may_run, describe_missing, dotted_path, map_settings, search_beside_source
 
 _PLAIN = (str, int, float, bool, type(None))
 
@@ -37,7 +37,7 @@ def as_data(settings: Any) -> tuple[Any, dict[str, Any]]:
             name = f"{description} #{count}"
         return name
 
-    return _map_leaves(plain, settings), objects
+    return map_settings(plain, settings), objects
 
 
 def pickle_objects(settings: Any) -> dict[str, str]:
@@ -71,15 +71,7 @@ def with_objects(settings: Any, pickles: Mapping[str, str]) -> Any:
             return unpickle(value)
         return value
 
-    return _map_leaves(restore, settings)
-
-
-def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    if isinstance(tree, dict):
-        return {function(key): _map_leaves(function, value) for key, value in tree.items()}
-    if isinstance(tree, list | tuple):
-        return [_map_leaves(function, value) for value in tree]
-    return function(tree)
+    return map_settings(restore, settings)
 
 
 def _describe(value: Any) -> str:

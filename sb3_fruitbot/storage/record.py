@@ -3,20 +3,22 @@
 import json
 import uuid
 from collections.abc import Collection
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from sb3_fruitbot.common.checks import describe_invalid
+from sb3_fruitbot.common.files import read_json, write_text
+from sb3_fruitbot.envs.factory import make_task
+from sb3_fruitbot.envs.levels import Levels, Split
+from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.storage import objects
-from sb3_fruitbot.storage.files import read_json, write_text
-from sb3_fruitbot.tasks.base import Exposure, Task, TrainedLevels
-from sb3_fruitbot.tasks.factory import make_task
-from sb3_fruitbot.tasks.levels import LevelSplit
-from sb3_fruitbot.validation import describe_invalid
+from sb3_fruitbot.storage.migrations.records import migrate_record
 
-FORMAT = 1
+FORMAT = 2
 RUN_FILE = "run.json"
 #: The presets that a folder's runs began with.
 PRESETS_FILE = "presets.yml"
@@ -31,9 +33,7 @@ class RunRecord(BaseModel):
     :param algo: Empty for a model from the user's own code, whose ``hyperparams`` describe only its env
     :param hyperparams: The zoo entry, after all overrides
     :param run_id: Stays the same when the run is resumed
-    :param earlier_trainings: ``[game, mode, start, stop]`` of the other levels that the model has trained on
-    :param earlier_levels: ``[start, stop]`` of further levels, whose game and mode are not known
-    :param earlier_stages: The other stages of Mario that it has trained on
+    :param earlier_levels: The levels that the model trained on before it had these settings
     :param frames: Game frames of training so far, those of a model that it was fine-tuned from included
     :param seconds: Wall time of training so far
     :param episodes: Training episodes finished so far
@@ -52,17 +52,15 @@ class RunRecord(BaseModel):
     hyperparams: dict[str, Any]
     command: str = ""
     run_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
-    earlier_levels: list[tuple[int, int]] = []
+    earlier_levels: list[Levels] = []
     frames: int = 0
     seconds: float = 0.0
     episodes: int = 0
     best_score: float | None = None
     reward_statistics: list[float] | None = None
-    earlier_stages: list[str] = []
     engine: str | None = None
     method: str | None = None
     steps_before_budget: int = 0
-    earlier_trainings: list[tuple[str, str | None, int, int]] = []
     observation_statistics: dict[str, Any] | None = None
     pickles: dict[str, str] = {}
 
@@ -73,13 +71,16 @@ class RunRecord(BaseModel):
         if stored["format"] > FORMAT:
             raise ValueError(f"{source} was saved by a later release of sb3-fruitbot: upgrade to open it")
         try:
-            return cls.model_validate(stored)
+            return cls.model_validate(migrate_record(stored))
         except ValidationError as error:
             raise ValueError(f"{source} is damaged: {describe_invalid(error)}") from error
+        except TypeError as error:
+            raise ValueError(f"{source} is damaged: {error}") from error
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, in which objects go by their names."""
-        return json.loads(json.dumps(objects.as_data({"format": FORMAT, **self._fields()})[0]))
+        fields = {"format": FORMAT, **self._fields(), "earlier_levels": [asdict(levels) for levels in self.earlier_levels]}
+        return json.loads(json.dumps(objects.as_data(fields)[0]))
 
     def with_objects(self, keys: Collection[str] | None = None) -> "RunRecord":
         """
@@ -114,25 +115,18 @@ class RunRecord(BaseModel):
         return make_task(self.game, entry).with_observation_statistics(self.observation_statistics)
 
     @property
-    def exposure(self) -> Exposure:
-        earlier = [TrainedLevels(game, mode, range(start, stop)) for game, mode, start, stop in self.earlier_trainings]
-        return Exposure(
-            trainings=list(dict.fromkeys([self.task.trained_levels, *earlier])),
-            unplaced_levels=list(dict.fromkeys(range(*bounds) for bounds in self.earlier_levels)),
-            stages=sorted({*self.task.stages, *self.earlier_stages}),
-        )
+    def trained_levels(self) -> list[Levels]:
+        """All that the model has trained on, the latest first."""
+        return list(dict.fromkeys([*self.task.trained_levels, *self.earlier_levels]))
 
     @property
-    def split(self) -> LevelSplit:
-        return self.task.split(self.exposure)
+    def split(self) -> Split:
+        return self.task.split(self.trained_levels)
 
     def after(self, earlier: "RunRecord") -> "RunRecord":
         """This record, for a model that had the training that ``earlier`` describes first."""
-        trainings = [(game, mode, levels.start, levels.stop) for game, mode, levels in earlier.exposure.trainings]
         return self.changed(
-            earlier_trainings=list(dict.fromkeys([*self.earlier_trainings, *trainings])),
-            earlier_levels=list(dict.fromkeys([*self.earlier_levels, *earlier.earlier_levels])),
-            earlier_stages=earlier.exposure.stages,
+            earlier_levels=list(dict.fromkeys([*self.earlier_levels, *earlier.trained_levels])),
             frames=earlier.frames,
             observation_statistics=earlier.observation_statistics if self._normalizes_observations else None,
         )

@@ -1,4 +1,4 @@
-"""The trained agents that come with the package. ``results/pack_agents.py`` writes those of the 16 games."""
+"""The trained agents that come with the package. ``benchmarks/scripts/pack_agents.py`` writes those of the 16 games."""
 
 from pathlib import Path
 

@@ -129,7 +129,7 @@ def test_episodes_of_one_step_get_no_bonus():
 
 
 def test_unsuitable_models_are_refused():
-    with pytest.raises(TypeError, match="on-policy"):
+    with pytest.raises(ValueError, match="on-policy"):
         DQN("MlpPolicy", "CartPole-v1", buffer_size=10).learn(1, curiosity())
     env = LotteryEnv()
     env.action_space = spaces.MultiBinary(2)

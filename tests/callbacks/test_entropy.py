@@ -59,7 +59,7 @@ def test_resuming_does_not_compound(tmp_path, load_options, factor):
 
 
 def test_off_policy_algorithms_are_refused():
-    with pytest.raises(TypeError, match="on-policy"):
+    with pytest.raises(ValueError, match="on-policy"):
         DQN("MlpPolicy", LotteryEnv(), buffer_size=10).learn(1, ScaledEntropyCallback())
 
 

@@ -4,8 +4,7 @@ import time
 import pytest
 import torch as th
 
-from sb3_fruitbot import ImpalaCNN
-from sb3_fruitbot.experiments import benchmark
+from sb3_fruitbot import ImpalaCNN, benchmark
 from tests.helpers import run_cli
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sb3_fruitbot import evaluate, make_procgen_vec_env
-from sb3_fruitbot.tasks.procgen.games import ACTION_NAMES
-from sb3_fruitbot.tasks.procgen.keyboard import action_for
+from sb3_fruitbot.envs.procgen.games import ACTION_NAMES
+from sb3_fruitbot.envs.procgen.keyboard import action_for
 from tests.helpers import run_cli
 
 
@@ -18,7 +18,7 @@ def test_a_person_who_holds_one_key_gets_its_score_beside_the_agents(monkeypatch
     import pygame
 
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setattr("sb3_fruitbot.tasks.window.FRAMES_PER_SECOND", 0)
+    monkeypatch.setattr("sb3_fruitbot.envs.window.FRAMES_PER_SECOND", 0)
     monkeypatch.setattr(pygame.key, "get_pressed", lambda: defaultdict(bool, {pygame.K_LEFT: True}))
     run_cli("play", "--level", 203)
     env = make_procgen_vec_env(start_level=203, num_levels=1)

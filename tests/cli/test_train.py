@@ -5,7 +5,7 @@ import pytest
 import torch as th
 
 from sb3_fruitbot import train
-from tests.helpers import run_cli, saved, weights
+from tests.helpers import TINY_SIZES, run_cli, saved, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -27,9 +27,7 @@ def test_the_command_is_the_function_with_values_read_as_yaml():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["starpilot", "--lr", 0.1], "--lr is a flag of the CS182 study"),
-        (["--frames", 100], "--frames needs a game, which comes first"),
-        (["--set", "gamma=0.9", "starpilot"], "--set needs a game, which comes first"),
+        (["--set", "gamma=0.9", "starpilot"], "--set takes KEY=VALUE, as in gamma=0.99, and not starpilot"),
         (["starpilot", "--set", "gamma:0.9"], "--set takes KEY=VALUE"),
         (["starpilot", "--set", "gamma="], "has no value. To remove it, write null"),
         (["starpilot", "--set", "gamma=[0.9"], "Cannot read --set gamma as YAML"),
@@ -44,3 +42,11 @@ def test_a_mistake_is_one_line_and_writes_nothing(words, message):
     with pytest.raises(SystemExit, match=message):
         run_cli("train", *words)
     assert list(Path().iterdir()) == []
+
+
+def test_without_a_game_it_trains_the_default_recipe_and_takes_no_flag_of_the_study(capsys):
+    run_cli("train", "--frames", 256, "--set", *(f"{key}={value}" for key, value in TINY_SIZES.items()))
+    assert saved("logs/ppo/fruitbot_1/fruitbot.zip").run.method == "ppo"
+    with pytest.raises(SystemExit):
+        run_cli("train", "--num_levels", 200)
+    assert "unrecognized arguments: --num_levels" in capsys.readouterr().err

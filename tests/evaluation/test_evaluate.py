@@ -13,16 +13,15 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO
 
 from sb3_fruitbot import VecTimedActions, evaluate, load, make_procgen_vec_env
-from sb3_fruitbot.evaluation.episodes import _choose
+from sb3_fruitbot.envs import levels
+from sb3_fruitbot.envs.episode import Episode
+from sb3_fruitbot.envs.factory import make_task
 from sb3_fruitbot.evaluation.players import Memory
-from sb3_fruitbot.evaluation.results import Evaluation
-from sb3_fruitbot.evaluation.scores import Score
+from sb3_fruitbot.evaluation.playing import _choose
+from sb3_fruitbot.evaluation.scores import Evaluation, Score
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.storage.shipped import PRETRAINED
-from sb3_fruitbot.tasks import levels
-from sb3_fruitbot.tasks.episode import Episode
-from sb3_fruitbot.tasks.factory import make_task
 from tests.helpers import TINY_IMPALA, run_cli
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -117,7 +116,7 @@ def test_training_on_all_levels_leaves_none_unseen(capsys):
     DQN("CnnPolicy", make_procgen_vec_env(), buffer_size=1).save("model")
     run_cli("evaluate", "model", "--train-levels", 0, 0, "--start-level", 5000, "--num-levels", 2)
     assert "unseen" not in capsys.readouterr().out
-    assert RunRecord(game="fruitbot", algo="ppo", seed=0, hyperparams={"env_kwargs": {"num_levels": 0}}).split.test is None
+    assert RunRecord(game="fruitbot", algo="ppo", seed=0, hyperparams={"env_kwargs": {"num_levels": 0}}).split.is_fresh
 
 
 def test_another_mode_plays_another_game(tiny_run):
@@ -196,7 +195,9 @@ def test_a_list_of_levels_is_played_and_labelled(tiny_run):
 def test_the_worst_levels_and_the_lost_points_are_named(capsys):
     rewards = {200: [1, -4, 20], 201: [1, 1, 0], 202: [2, 11], 203: [-8, 0]}
     episodes = [Episode(level, [4] * len(row), row, row[-1] > 0, row[-1] == 0) for level, row in rewards.items()]
-    result = Evaluation([Score("unseen", make_task("fruitbot", {}).on_levels(range(200, 204)), episodes)], 0, 0, False)
+    result = Evaluation(
+        [Score("unseen", make_task("fruitbot", {"env_kwargs": {"start_level": 200, "num_levels": 4}}), episodes)], 0, 0, False
+    )
     lost = {key: value for key, value in result.to_dict().items() if key.startswith("lost_to")}
     assert list(lost.values()) == [13, 3, 10, 2.5] and result.mean_return + sum(lost.values()) == 34.5
     result.print()

@@ -1,16 +1,17 @@
 """Runs on unlimited levels, and on Procgen's other tracks."""
 
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from sb3_fruitbot import compare, evaluate, train
-from sb3_fruitbot.experiments.sweeps.grid import find_sweep, read_jobs
+from sb3_fruitbot.envs.levels import FRESH_NOTE, Levels
+from sb3_fruitbot.envs.procgen.games import GAMES
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.storage.record import RunRecord
-from sb3_fruitbot.tasks.levels import FRESH_NOTE
-from sb3_fruitbot.tasks.procgen.games import GAMES
+from sb3_fruitbot.sweeps.grid import find_sweep, read_jobs
 from tests.helpers import TINY_SIZES, run_cli
 from tests.report.made_up_runs import write_run
 
@@ -46,9 +47,9 @@ def test_a_run_on_unlimited_levels_is_validated_scored_and_reported_on_fresh_one
 
 def test_fresh_levels_keep_clear_of_an_earlier_training():
     entry = {"env_kwargs": {"num_levels": 0}}
-    run = RunRecord(game="maze", algo="ppo", seed=0, hyperparams=entry, earlier_trainings=[("maze", "easy", 0, 500)])
-    assert run.task.final_tests(run.split)["fresh"].levels == range(500, 1500)
-    assert run.task.on_levels(range(499, 501)).label(run.exposure, run.split)[0] == "requested"
+    run = RunRecord(game="maze", algo="ppo", seed=0, hyperparams=entry, earlier_levels=[Levels("maze", "easy", 0, 500)])
+    assert run.task.final_tests(run.split)["fresh"].levels.numbers == range(500, 1500)
+    assert run.task.on_levels(run.task.levels.at(499, 2)).label(run.trained_levels)[0] == "requested"
 
 
 @pytest.mark.parametrize(("num_levels", "count"), [(500, 0), (50, 1)])
@@ -72,3 +73,12 @@ def test_a_model_that_once_trained_on_unlimited_levels_is_scored_and_compared_on
     tuned = train(fine_tune=unlimited, overrides={"env_kwargs.num_levels": 300}, verbose=0)
     assert (tuned.scores.scores[-1].label, tuned.scores.episodes[0].level) == ("fresh", 300)
     assert compare("pretrained-ppo", unlimited, num_levels=1).first.episodes[0].level == 200
+
+
+def test_the_levels_before_an_open_range_are_held_out_in_the_report_too(in_tmp_path):
+    changes = TINY_SIZES | {"n_timesteps": 64, "env_kwargs.start_level": 5000, "env_kwargs.num_levels": 0}
+    score = train(overrides=changes, verbose=0).scores.scores[-1]
+    assert (score.label, score.config.levels.start) == ("unseen", 200)
+    run_cli("report", "logs", "--clips", 0)
+    page = Path("report/report.html").read_text("utf-8")
+    assert "kept out of its training" in page and "were not held out" not in page

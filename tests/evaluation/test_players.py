@@ -8,7 +8,7 @@ import pytest
 import torch as th
 
 from sb3_fruitbot import MirrorPlayer, Player, ProcgenPPO, compare, evaluate, load, record, train
-from sb3_fruitbot.policies import ProcgenCnnPolicy
+from sb3_fruitbot.ppo.policies import ProcgenCnnPolicy
 from tests.helpers import TINY_SIZES, run_cli
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")

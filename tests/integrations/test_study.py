@@ -13,9 +13,9 @@ from stable_baselines3 import PPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sb3_fruitbot import NatureCNN
+from sb3_fruitbot.envs.procgen import task
 from sb3_fruitbot.integrations import study
-from sb3_fruitbot.storage.models import newest_model
-from sb3_fruitbot.tasks.procgen import task
+from sb3_fruitbot.storage.finding import newest_model
 from tests.helpers import changed_preset, run_cli, run_zoo, saved, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -29,7 +29,7 @@ def short_evaluations(monkeypatch):
 
 
 def train(*flags, folder="run", algorithm=PPO):
-    run_cli("train", *TINY, "--num_timesteps", 256, "--results_loc", folder, *flags)
+    run_cli("study", *TINY, "--num_timesteps", 256, "--results_loc", folder, *flags)
     return algorithm.load(next(Path(folder).glob("[!b]*.zip")))
 
 
@@ -44,7 +44,7 @@ def test_the_studys_pair_of_commands_survives_a_kill(in_tmp_path):
             time.sleep(0.01)
         process.kill()
     assert saved(newest_model(folder)).steps_left > 0
-    run_cli("train", *flags)
+    run_cli("study", *flags)
 
     progress = pd.read_csv(folder / "progress.csv")
     assert progress["misc/total_timesteps"].tolist() == list(range(256, 1537, 256))
@@ -56,7 +56,7 @@ def test_the_studys_pair_of_commands_survives_a_kill(in_tmp_path):
     checkpoint = folder / "checkpoints/00004"
     before = checkpoint.read_bytes()
     evaluation = ("--num_levels", 5, "--start_level", 200, "--num_timesteps", 700, "--save_frequency", 60, "--eval", "True")
-    run_cli("train", "--results_loc", checkpoint, *evaluation)
+    run_cli("study", "--results_loc", checkpoint, *evaluation)
     (results,) = (json.loads(path.read_text()) for path in checkpoint.parent.glob("00004_eval_*.json"))
     levels = pd.Series([episode["level"] for episode in results["episodes"]]).value_counts()
     assert sorted(levels.index) == [200, 201, 202, 203, 204] and levels.nunique() == 1
@@ -127,7 +127,7 @@ def test_model_loc_is_trained_on_or_evaluated():
     second = train("--model_loc", "run", "--lr", 0, "--cnn_fn", "lstm", folder="more")
     assert second.fruitbot_run["hyperparams"]["policy_kwargs"] == first.policy_kwargs
     assert second.num_timesteps == 512 and th.equal(weights(second.policy), weights(first.policy))
-    run_cli("train", "--eval", "true", "--model_loc", "run", "--results_loc", "more", "--num_timesteps", 1, "--num_envs", 1)
+    run_cli("study", "--eval", "true", "--model_loc", "run", "--results_loc", "more", "--num_timesteps", 1, "--num_envs", 1)
     assert [path.parent.name for path in Path().glob("*/*_eval_*.csv")] == ["run"]
 
 
@@ -143,7 +143,11 @@ def test_another_run_is_never_overwritten():
 
 @pytest.mark.slow
 def test_a_run_that_began_with_the_earlier_preset_is_resumed_with_it(monkeypatch):
-    with changed_preset(monkeypatch, "cs182", like="cs182_sb3"):
+    with changed_preset(
+        monkeypatch,
+        "cs182",
+        dict.fromkeys(["policy_kwargs.features_extractor_kwargs.like_tensorflow", "clip_range_vf", "bootstrap_timeouts"]),
+    ):
         train("--value_fn", "gmm")
     Path("run/scores.json").unlink()
     with pytest.warns(UserWarning, match="began with other settings than the preset cs182"):
@@ -155,7 +159,7 @@ def test_a_run_that_began_with_the_earlier_preset_is_resumed_with_it(monkeypatch
 def test_a_long_cpu_run_points_to_the_fast_recipe(monkeypatch, capsys):
     monkeypatch.setattr(PPO, "learn", lambda *_, **__: sys.exit("started"))
     with pytest.raises(SystemExit, match="started"):
-        run_cli("train", "--device", "cpu", "--num_envs", 1)
+        run_cli("study", "--device", "cpu", "--num_envs", 1)
     assert "rl_zoo3 train --algo ppo --env fruitbot` trains" in capsys.readouterr().out
 
 

@@ -5,8 +5,8 @@ from gymnasium import spaces
 from stable_baselines3 import PPO
 
 from sb3_fruitbot import ColumnCNN, ImpalaCNN, MotionCNN, NatureCNN, PlayerCenteredCNN, RobotCenteredCNN, make_procgen_vec_env
-from sb3_fruitbot.experiments.benchmark import PlainImpalaCNN
-from sb3_fruitbot.lookup import resolve
+from sb3_fruitbot.benchmark import PlainImpalaCNN
+from sb3_fruitbot.common.lookup import resolve
 from sb3_fruitbot.networks import EXTRACTORS
 from tests.helpers import weights
 

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import yaml
-from outputs import PRESET_FOLDER, network_outputs, public_surface
+from outputs import PRESET_FOLDER, network_outputs
 from stable_baselines3 import PPO
 
 import sb3_fruitbot
@@ -96,7 +96,6 @@ def freeze(folder):
     for path in (path for name in ("rewards.png", ".lock", "output.txt", "command.txt") for path in folder.rglob(name)):
         path.unlink()
     (folder / "outputs.json").write_text(json.dumps(outputs))
-    (folder / "surface.json").write_text(json.dumps(public_surface()))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ import time
 from pathlib import Path
 
 import yaml
-from outputs import public_surface
 from stable_baselines3.common.callbacks import BaseCallback
 
 import sb3_fruitbot
@@ -82,7 +81,6 @@ def freeze():
     stop_a_sweep_in_its_second_run()
     outputs = {name: train(name, *settings) for name, settings in RUNS.items()}
     Path("outputs.json").write_text(json.dumps(outputs))
-    Path("surface.json").write_text(json.dumps(public_surface()))
     # Nothing reads these, and some hold the paths of the machine that made them.
     for name in ("rewards.png", ".lock", "output.txt", "*.pyc"):
         for path in Path().rglob(name):

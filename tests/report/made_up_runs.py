@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from sb3_fruitbot.envs.procgen.games import GAMES
 from sb3_fruitbot.report.runs import find_runs
 from sb3_fruitbot.report.selection import select
-from sb3_fruitbot.tasks.procgen.games import GAMES
 
 STORED = Path(__file__).parents[1] / "data/format1/runs/default"
-RESULTS = Path(__file__).parents[2] / "results/procgen16"
+RESULTS = Path(__file__).parents[2] / "benchmarks/runs/procgen16"
 STUDY_GAMES = ("bigfish", "maze", "starpilot")
 #: Seeds by games.
 SCORES = np.array([[0.1, 0.2, 0.6], [0.2, 0.3, 0.7], [0.3, 0.4, 1.7]])

@@ -11,7 +11,7 @@ from tests.report.made_up_runs import RESULTS, write_run
 
 def test_the_shipped_baseline_is_the_repositorys_results():
     stored = find_runs([RESULTS])
-    assert BASELINE_FILE.read_text("utf-8") == pack_runs(stored), "Run python results/pack_baseline.py"
+    assert BASELINE_FILE.read_text("utf-8") == pack_runs(stored), "Run python benchmarks/scripts/pack_baseline.py"
     assert BASELINE_FILE.stat().st_size < 1_000_000
     for shipped, run in zip(read_baseline(), stored, strict=True):
         assert (shipped.scores, shipped.settings) == (run.scores, run.settings)

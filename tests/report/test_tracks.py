@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from sb3_fruitbot.envs.factory import make_task
 from sb3_fruitbot.report.curves import paper_curve
-from sb3_fruitbot.tasks.factory import make_task
 from tests.helpers import run_cli
 from tests.report.made_up_runs import read_groups, write_run
 

@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sb3_fruitbot.experiments.sweeps.grid import read_jobs
-from sb3_fruitbot.lookup import parse_parts
+from sb3_fruitbot.common.lookup import parse_parts
+from sb3_fruitbot.envs.procgen.games import GAMES
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.settings.presets import list_presets, shipped_preset
 from sb3_fruitbot.settings.yaml_files import read_yaml
+from sb3_fruitbot.sweeps.grid import read_jobs
 from tests.helpers import run_cli
 
 pytestmark = [pytest.mark.usefixtures("in_tmp_path"), pytest.mark.filterwarnings("error:Setting .* drops")]
@@ -99,3 +100,11 @@ def test_a_preset_is_printed_whole(name, capsys):
     assert "extends" not in text and text.startswith("# ")
     assert yaml.safe_load(text).keys() == shipped_preset(name).keys()
     assert read_yaml(Path("copy.yml")) == shipped_preset(name)
+
+
+def test_one_key_serves_all_16_games_but_those_with_an_entry_of_their_own():
+    Path("mine.yml").write_text("procgen: {extends: general, gamma: 0.5}\nmaze: {extends: general, gamma: 0.6}")
+    gammas = {game: choose_spec(game, "mine.yml").entry.gamma for game in [*GAMES, "procgen-heist-v0"]}
+    assert gammas.pop("maze") == 0.6 and set(gammas.values()) == {0.5}
+    with pytest.raises(ValueError, match="has no entry for snake"):
+        choose_spec("snake", "mine.yml")

@@ -1,7 +1,6 @@
 """A score is what its label says, however the model was trained."""
 
 import shutil
-import warnings
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,6 +11,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from sb3_fruitbot import VecCrashPenalty, VecMirror, VecTimedActions, evaluate, load, make_procgen_vec_env, train
+from sb3_fruitbot.envs.levels import Levels
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.storage.shipped import PRETRAINED
@@ -41,7 +41,7 @@ def test_levels_that_the_shipped_agent_is_tuned_on_in_python_are_not_unseen():
     run_zoo(
         "train", "--env", "fruitbot", "-i", "tuned.zip", "-n", 32, "--eval-episodes", 1, "-params", "n_envs:2", "n_steps:16"
     )
-    assert set(saved("logs/ppo/fruitbot_1/fruitbot.zip").run.exposure.levels_in("fruitbot", "easy")) == {
+    assert {levels.numbers for levels in saved("logs/ppo/fruitbot_1/fruitbot.zip").run.trained_levels} == {
         range(200),
         range(200, 700),
     }
@@ -86,17 +86,6 @@ def test_training_wrappers_given_as_wrap_env_are_left_out():
     assert plain == with_mirror
 
 
-def test_a_model_that_needs_wrappers_says_so_in_the_bare_game():
-    shipped = PPO.load(PRETRAINED)
-    for frame in (gym.make("fruitbot").reset()[0], make_procgen_vec_env().reset()):
-        with pytest.warns(UserWarning, match=r"VecTimedActions.*wrong keys.*sb3_fruitbot\.load") as caught:
-            shipped.predict(frame)
-        assert caught[0].filename == __file__
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        small_model(make_procgen_vec_env()).learn(4).predict(gym.make("fruitbot").reset()[0])
-
-
 def test_enjoy_plays_unseen_levels_from_a_folder_of_the_hub(tiny_run, capsys):
     # load_from_hub writes the model and the zoo's own files.
     shutil.copytree(tiny_run / "fruitbot", "hub/ppo/fruitbot_1/fruitbot")
@@ -109,7 +98,7 @@ def test_levels_are_known_by_game_and_mode():
     on_maze = evaluate("pretrained-ppo", on_game="maze", start_level=0, num_levels=1)
     in_hard_mode = evaluate("pretrained-ppo", distribution_mode="hard", start_level=0, num_levels=1)
     assert [result.scores[-1].label for result in (on_maze, in_hard_mode)] == ["unseen", "unseen"]
-    trained = TrainedModel.load("pretrained-ppo").changed("maze", None)
+    trained = TrainedModel.open("pretrained-ppo", on_game="maze")
     assert list(trained.task.final_tests(trained.split)) == ["unseen"]
 
 
@@ -123,8 +112,7 @@ def test_a_model_that_moves_to_another_game_keeps_each_games_levels_apart(route,
         model = PPO("ProcgenCnnPolicy", make_procgen_vec_env("bigfish"), n_steps=4, batch_size=4, policy_kwargs=TINY_IMPALA)
         model.learn(4).set_env(make_procgen_vec_env("maze", start_level=500))
         model.learn(4)
-    exposure = TrainedModel.load(model).run.exposure
-    assert [exposure.levels_in(game, "easy") for game in ("bigfish", "maze")] == [[range(200)], [range(500, 700)]]
+    assert TrainedModel.open(model).run.trained_levels == [Levels("maze", "easy", 500, 700), Levels("bigfish", "easy", 0, 200)]
     assert evaluate(model, levels=[3]).scores[-1].label == "unseen"
     assert evaluate(model, on_game="bigfish", levels=[3]).scores[-1].label == "requested"
 

@@ -8,10 +8,11 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.monitor import load_results
 
 from sb3_fruitbot import compare, evaluate, load, record, train
+from sb3_fruitbot.envs.procgen.games import GAMES
 from sb3_fruitbot.settings.choosing import choose_spec
-from sb3_fruitbot.storage.models import ModelInfo, find_model
+from sb3_fruitbot.storage.finding import find_model
+from sb3_fruitbot.storage.model_file import ModelFile
 from sb3_fruitbot.storage.shipped import FOLDER, GAME_AGENTS, SHIPPED_MODELS, read_listing
-from sb3_fruitbot.tasks.procgen.games import GAMES
 from tests.helpers import TINY_PARAMS, TINY_SIZES, run_cli, run_zoo, saved, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -35,8 +36,8 @@ def test_an_agent_plays_the_episodes_that_the_table_counted(name):
 
 @pytest.mark.parametrize("name", GAME_AGENTS)
 def test_an_agent_is_the_final_model_of_the_tables_run(name):
-    listed, info = read_listing()[name], ModelInfo.read(GAME_AGENTS[name])
-    folder = ROOT / f"results/procgen16/general,env={listed.game}/seed1"
+    listed, info = read_listing()[name], ModelFile(GAME_AGENTS[name]).info
+    folder = ROOT / f"benchmarks/runs/procgen16/general,env={listed.game}/seed1"
     scores = json.loads((folder / "scores.json").read_text())
     assert (info.run.run_id, info.steps_left) == (json.loads((folder / "run.json").read_text())["run_id"], 0)
     assert (listed.mean_return, list(listed.ci95)) == (scores["mean_return"], scores["ci95"])
@@ -48,7 +49,7 @@ def test_the_command_lists_what_each_model_says_of_itself(capsys):
     lines = {line.split()[0]: line for line in capsys.readouterr().out.splitlines() if line.startswith("pretrained")}
     assert lines.keys() == SHIPPED_MODELS.keys()
     for name, path in SHIPPED_MODELS.items():
-        run, listed = ModelInfo.read(path).run, read_listing()[name]
+        run, listed = ModelFile(path).info.run, read_listing()[name]
         _, game, mean, _, _, _, _, frames, seed, command = lines[name].split(maxsplit=9)
         assert (game, frames, int(seed)) == (run.game, f"{run.frames:,}", run.seed)
         assert (float(mean), command.strip()) == (round(listed.mean_return, 2), listed.command)
@@ -70,7 +71,7 @@ def test_an_agent_can_be_compared_recorded_and_played_against(monkeypatch, capsy
     record("pretrained-heist", "heist.mp4", frames_dir="frames", panel=True)
     assert len(list(Path("frames").rglob("*.png"))) == n_frames
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setattr("sb3_fruitbot.tasks.window.FRAMES_PER_SECOND", 0)
+    monkeypatch.setattr("sb3_fruitbot.envs.window.FRAMES_PER_SECOND", 0)
     monkeypatch.setattr(pygame.key, "get_pressed", lambda: defaultdict(bool, {pygame.K_LEFT: True}))
     run_cli("play", "pretrained-heist", "--level", level)
     assert capsys.readouterr().out.endswith(f"and the agent {score:g}.\n")

@@ -10,10 +10,11 @@ from typing import Any
 
 import gymnasium as gym
 
-from sb3_fruitbot.tasks.ids import NAMESPACE, is_ours
+from sb3_fruitbot.envs.ids import NAMESPACE, is_ours
 
 #: The ``--env`` of a command whose entry has a ``task``.
 _own_tasks: set[str] = set()
+_OUR_KEYS = {"task", "extends"}
 _FILE_FLAGS = (["-i", "--trained-agent"], ["-conf", "--conf-file"])
 
 
@@ -40,15 +41,15 @@ def typed_command() -> str:
     return shlex.join(["python", *words])
 
 
-def resuming_command(model: Path, algo: str, env_id: str, seed: int) -> str:
-    """The command that was typed, without its budget and the settings that ``model`` holds, and with ``-i``."""
+def resuming_words(algo: str, env_id: str, seed: int) -> list[str]:
+    """The command that was typed, without its budget and the settings that a model holds, and ending in ``-i``."""
     parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     for names in (["--algo"], ["--env"], ["--seed"], ["--trial-id"], ["-n", "--n-timesteps"], *_FILE_FLAGS):
         parser.add_argument(*names)
     for names in (["--env-kwargs"], ["-params", "--hyperparams"]):
         parser.add_argument(*names, nargs="*")
     kept = parser.parse_known_args()[1] if _is_zoos_command() else []
-    return shlex.join(["rl_zoo3", "train", "--algo", algo, "--env", env_id, "--seed", str(seed), *kept, "-i", str(model)])
+    return ["rl_zoo3", "train", "--algo", algo, "--env", env_id, "--seed", str(seed), *kept, "-i"]
 
 
 def _is_zoos_command() -> bool:
@@ -66,8 +67,8 @@ def prepare_command() -> None:
         gym.registry.setdefault(flags.env, gym.envs.registration.EnvSpec(f"{NAMESPACE}/task-v0", ""))
     if not is_our_env(flags.env):
         return
-    from sb3_fruitbot.errors import one_line_errors
-    from sb3_fruitbot.storage.models import find_model
+    from sb3_fruitbot.common.errors import one_line_errors
+    from sb3_fruitbot.storage.finding import find_model
 
     with one_line_errors("rl_zoo3"):
         for pair in (*flags.env_kwargs, *flags.eval_env_kwargs, *flags.hyperparams):
@@ -77,32 +78,43 @@ def prepare_command() -> None:
 
 
 def _is_our_conf(conf: str | None, env_id: str) -> bool:
-    """Whether it is a preset, or a file whose entry has a key that only this package reads. The quick test comes first."""
+    """Whether it is a preset, or a file whose entry has a key that only this package reads."""
     if conf is None:
         return False
-    if not Path(conf).is_file():
-        return (Path(__file__).parents[3] / "zoo_hyperparams" / f"{Path(conf).name}.yml").is_file()
-    # In UTF-16, each letter is followed by a zero.
-    text = Path(conf).read_bytes().replace(b"\0", b"")
-    if b"task" not in text and b"extends" not in text:
-        return False
-    from sb3_fruitbot.settings.presets import own_keys
+    from sb3_fruitbot.settings.presets import list_presets, own_keys
 
+    path = Path(conf)
+    if not path.is_file():
+        return path.name in list_presets()
     try:
-        return bool(own_keys(Path(conf), env_id) & {"task", "extends"})
-    except ValueError:
-        # The file may be for the zoo alone, which reports its own faults.
+        # A config that is for the zoo alone must run only once, as it does without this package.
+        if path.suffix == ".py" and not _OUR_KEYS & _words_in_code(path):
+            return False
+        return bool(_OUR_KEYS & own_keys(path, env_id))
+    except (ValueError, SyntaxError):
+        # The zoo reports the faults of its own files.
         return False
+
+
+def _words_in_code(path: Path) -> set[object]:
+    """The constants and the names of the keyword arguments, among which are the keys of any dict."""
+    words: set[object] = set()
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Constant):
+            words.add(node.value)
+        elif isinstance(node, ast.keyword):
+            words.add(node.arg)
+    return words
 
 
 def _is_our_model(model: str | None, env_id: str) -> bool:
     """Whether one of our runs trained it on this env."""
     if model is None:
         return False
-    from sb3_fruitbot.storage.models import ModelInfo, find_model
+    from sb3_fruitbot.storage.model_file import ModelFile
 
     try:
-        run = ModelInfo.read(find_model(model)).run
+        run = ModelFile.open(model).info.run
     except ValueError:
         return False
     return run is not None and run.game == env_id

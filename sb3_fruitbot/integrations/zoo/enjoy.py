@@ -1,39 +1,50 @@
-"""The env of ``rl_zoo3 enjoy``, and the shipped agents in it."""
+"""The model and the env of ``rl_zoo3 enjoy``. Each function stands in for the zoo's own, which it is given first."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_fruitbot.errors import one_line_errors
+from sb3_fruitbot.common.errors import one_line_errors
+from sb3_fruitbot.envs.ids import GAMES_BY_ID
+from sb3_fruitbot.envs.task import MONITOR_FILE
+from sb3_fruitbot.envs.window import NoDisplayError
 from sb3_fruitbot.evaluation.trained_model import warn_of_unused_player
 from sb3_fruitbot.integrations.zoo.command import typed_flags
-from sb3_fruitbot.storage.models import ModelInfo, newest_model, search_beside
+from sb3_fruitbot.storage.finding import find_model, newest_model
+from sb3_fruitbot.storage.model_file import ModelFile
 from sb3_fruitbot.storage.record import PLAYING_KEYS, RunRecord
 from sb3_fruitbot.storage.shipped import SHIPPED_MODELS, read_listing
-from sb3_fruitbot.tasks.base import MONITOR_FILE
-from sb3_fruitbot.tasks.ids import GAMES_BY_ID
-from sb3_fruitbot.tasks.window import NoDisplayError
+
+#: The zoo's default folder, for agents from its hub.
+_HUB_FOLDER = "rl-trained-agents"
+#: The model that the zoo is about to play. It asks for the env next, and does not say for which model.
+_chosen: list[Path] = []
 
 
-def _game_of(env_id: str) -> str:
-    return GAMES_BY_ID.get(env_id, (env_id,))[0]
-
-
-@one_line_errors("rl_zoo3 enjoy")
-def find_shipped_agent(folder: str | None, env_id: str) -> Path | None:
-    """:param folder: The value of ``-f``. It may be the name of a shipped agent, unless a real folder has that name."""
-    if folder not in SHIPPED_MODELS or Path(folder).is_dir():
-        return None
-    game = read_listing()[folder].game
-    if _game_of(env_id) != game:
-        raise ValueError(f"The agent {folder} plays {game}, so it needs --env {game}")
-    return SHIPPED_MODELS[folder]
+def get_model_path(stock: Callable[..., tuple[str, str, str]], **arguments: Any) -> tuple[str, str, str]:
+    """:return: The model's name, its file, and the folder to which a video would go"""
+    folder, env_name = arguments["folder"], arguments["env_name"]
+    if folder in SHIPPED_MODELS and not Path(folder).is_dir():
+        _check_game(folder, getattr(env_name, "gym_id", env_name))
+        found = folder, str(find_model(folder)), str(Path("logs", folder))
+    elif folder == _HUB_FOLDER and not Path(folder).is_dir():
+        # The hub has none of our agents, and train's default is logs.
+        try:
+            found = stock(**{**arguments, "folder": "logs"})
+        except (AssertionError, ValueError) as error:
+            raise SystemExit(f"{error}. Name the log folder, or a shipped agent, with -f") from error
+    else:
+        found = stock(**arguments)
+    _chosen[:] = [Path(found[1])]
+    return found
 
 
 @one_line_errors("rl_zoo3 enjoy")
 def create_test_env(
+    stock: Callable[..., VecEnv],
     env_id: str,
     n_envs: int = 1,
     stats_path: str | None = None,
@@ -44,27 +55,50 @@ def create_test_env(
     env_kwargs: dict[str, Any] | None = None,
     **_: Any,
 ) -> VecEnv:
-    """Stands in for the zoo's function of this name. It plays unseen levels, unless it is asked for others."""
+    """It plays unseen levels, unless it is asked for others."""
     env_kwargs, typed = dict(env_kwargs or {}), typed_flags()
     render_mode = env_kwargs.pop("render_mode", "human" if should_render else None)
-    # A folder from the hub has the model, and no run.json.
-    if model := find_shipped_agent(typed.folder, env_id) or (stats_path and newest_model(Path(stats_path).parent)):
-        search_beside(model)
-    game = _game_of(env_id)
-    run = (model and ModelInfo.read(model).run) or RunRecord(
-        game=game, algo="", seed=None, hyperparams={**(hyperparams or {}), "env_kwargs": env_kwargs}
-    )
-    run = run.with_objects(PLAYING_KEYS)
+    run = _record_of_model(stats_path)
+    if run is None:
+        entry = {**(hyperparams or {}), "env_kwargs": env_kwargs}
+        run = RunRecord(game=_game_of(env_id), algo="", seed=None, hyperparams=entry)
     warn_of_unused_player(run, "enjoy")
-    typed_keys = [pair.partition(":")[0] for pair in typed.env_kwargs]
+
     task = run.task_with(run.task.env_kwargs | env_kwargs)
-    if task.levels == run.task.levels and not {"start_level", "num_levels"} & set(typed_keys):
-        task = task.on_levels(task.split(run.exposure).test or task.levels)
-    label, overlaps = task.label(run.exposure, task.split(run.exposure))
+    typed_keys = {pair.partition(":")[0] for pair in typed.env_kwargs}
+    if task.levels.numbers == run.task.levels.numbers and not typed_keys & {"start_level", "num_levels"}:
+        task = task.on_levels(task.split(run.trained_levels).test or task.levels)
+    label, overlaps = task.label(run.trained_levels)
     print(f"Playing {task.describe()} ({label}), with {'greedy' if typed.deterministic else 'sampled'} actions.", *overlaps)
+
     monitor_file = log_dir and str(Path(log_dir, MONITOR_FILE))
     try:
         return task.make_env(n_envs, seed, False, monitor_file, render_mode)
     except NoDisplayError as error:
         print(f"{error} Playing without a window.", file=sys.stderr)
         return task.make_env(n_envs, seed, False, monitor_file)
+
+
+def _record_of_model(stats_path: str | None) -> RunRecord | None:
+    """A folder from the hub has the model, and no ``run.json``."""
+    path = None
+    if _chosen:
+        path = _chosen.pop()
+    elif stats_path:
+        path = newest_model(Path(stats_path).parent)
+    if path is None:
+        return None
+    file = ModelFile(path)
+    file.search_for_code()
+    return file.info.run and file.info.run.with_objects(PLAYING_KEYS)
+
+
+def _game_of(env_id: str) -> str:
+    return GAMES_BY_ID.get(env_id, (env_id,))[0]
+
+
+@one_line_errors("rl_zoo3 enjoy")
+def _check_game(agent: str, env_id: str) -> None:
+    game = read_listing()[agent].game
+    if _game_of(env_id) != game:
+        raise ValueError(f"The agent {agent} plays {game}, so it needs --env {game}")

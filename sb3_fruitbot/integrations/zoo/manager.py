@@ -3,8 +3,8 @@
 import inspect
 import math
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,12 +15,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_fruitbot.algorithms.base import NonFiniteLossError
-from sb3_fruitbot.errors import one_line_errors
-from sb3_fruitbot.experiments.numbering import claim_numbered_folder
-from sb3_fruitbot.experiments.resume import Resumption
-from sb3_fruitbot.experiments.run import Run, RunOptions
-from sb3_fruitbot.integrations.zoo.command import resuming_command, typed_command, typed_flags
+from sb3_fruitbot.common.errors import one_line_errors
+from sb3_fruitbot.integrations.zoo.command import resuming_words, typed_command, typed_flags
 from sb3_fruitbot.integrations.zoo.search import (
     GAMES_KEY,
     TrialCallback,
@@ -29,12 +25,13 @@ from sb3_fruitbot.integrations.zoo.search import (
     check_study_games,
     sample_hyperparams,
 )
-from sb3_fruitbot.settings.choosing import choose_spec
+from sb3_fruitbot.ppo.base import NonFiniteLossError
+from sb3_fruitbot.runs.driver import Request
+from sb3_fruitbot.runs.options import RunOptions
+from sb3_fruitbot.runs.run import Run
 from sb3_fruitbot.settings.spec import RunSpec
-from sb3_fruitbot.storage.models import BEST_MODEL_FILE, save_model
+from sb3_fruitbot.storage.finding import BEST_MODEL_FILE
 from sb3_fruitbot.storage.shipped import shipped_name
-from sb3_fruitbot.tasks.base import count_frames
-from sb3_fruitbot.tasks.normalization import read_statistics
 
 _DEFAULT_EVAL_FREQ, _DEFAULT_EVAL_EPISODES = 25_000, 5
 _refusing_in_one_line = one_line_errors("rl_zoo3 train")
@@ -48,40 +45,42 @@ class ZooManager(ExperimentManager):
     _search_specs: Sequence[RunSpec] = ()
 
     def read_hyperparameters(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        entry = self._spec(self._resumption()).hyperparams
+        entry = self._request().spec(self.seed).hyperparams
         return entry, OrderedDict(sorted(entry.items()))
 
     @_refusing_in_one_line
     def setup_experiment(self) -> tuple[BaseAlgorithm, dict[str, Any]] | None:
-        resumption = self._resumption()
-        self.run = Run(spec := self._spec(resumption), self._options(), resumption)
-        self.n_envs, self.n_timesteps = spec.entry.n_envs, self.run.steps
+        request = self._request()
+        if self.optimize_hyperparameters:
+            self.run = Run(request.spec(self.seed), self._options(), request.resumption)
+        elif GAMES_KEY in (self.custom_hyperparams or {}) and self.trial_id is None:
+            raise ValueError(f"{GAMES_KEY} is for a search, with -optimize. To train on several games, use a sweep")
+        else:
+            self.run = request.open(self._options())
+        self.n_envs, self.n_timesteps = self.run.spec.entry.n_envs, self.run.steps
         self.n_evaluations = self.n_evaluations or max(1, self.n_timesteps // 100_000)
         if self.optimize_hyperparameters:
-            self._prepare_search(resumption)
+            self._prepare_search(request)
             return None
-        if GAMES_KEY in (self.custom_hyperparams or {}) and self.trial_id is None:
-            raise ValueError(f"{GAMES_KEY} is for a search, with -optimize. To train on several games, use a sweep")
-        # The zoo has chosen a number, which another process may take first.
-        uuid_suffix = Path(self.save_path).name.removeprefix(f"{self.env_name}_").lstrip("0123456789")
-        folder = claim_numbered_folder(Path(self.log_path), self.env_name, uuid_suffix)
-        self.run.open(folder)
-        self.save_path, self.params_path = str(folder), str(self.run.model_path.with_suffix(""))
-        self._save_config(saved := OrderedDict(sorted(self.run.record.to_dict()["hyperparams"].items())))
+
+        self.save_path, self.params_path = str(self.run.folder), str(self.run.model_path.with_suffix(""))
+        saved = OrderedDict(sorted(self.run.record.to_dict()["hyperparams"].items()))
+        self._save_config(saved)
         return self.run.model, saved
 
     def create_envs(self, n_envs: int, eval_env: bool = False, no_log: bool = False) -> VecEnv:
         plan = self.run.plan
-        task = plan.task.on_levels(plan.split.validation or plan.task.levels) if eval_env else self.run.spec.task
+        task = self.run.spec.task
+        if eval_env:
+            task = plan.task.on_levels(plan.split.validation or plan.task.levels)
         return task.make_env(n_envs, self.seed, training=not eval_env)
 
     @_refusing_in_one_line
     def learn(self, model: BaseAlgorithm) -> None:
-        self.run.learn(self.callbacks)
+        self.run.complete(self.callbacks)
 
-    @_refusing_in_one_line
     def save_trained_model(self, model: BaseAlgorithm) -> None:
-        self.run.finish()
+        """The run has saved and scored its model within :meth:`learn`."""
 
     def objective(self, trial: optuna.Trial) -> float:
         if not self._search_specs:
@@ -107,41 +106,29 @@ class ZooManager(ExperimentManager):
         return Run(spec, self.run.options, self.run.resumption)
 
     def _train_trial(self, run: Run, callbacks: list[BaseCallback], model_folder: Path) -> float:
-        """
-        Return the mean validation return at the end.
-
-        :param model_folder: Below ``--optimization-log-path``
-        """
-        model = run.model
-        assert model.env is not None
-        with closing(model.env):
-            try:
-                model.learn(run.steps, [*run.spec.make_callbacks(), *callbacks], reset_num_timesteps=False)
-            except NonFiniteLossError as error:
-                raise optuna.TrialPruned(str(error)) from error
+        """:param model_folder: Below ``--optimization-log-path``"""
+        model_path = None
         if self.optimization_log_path:
-            trained = run.record.changed(
-                frames=run.record.frames + count_frames(model.env),
-                observation_statistics=read_statistics(model.get_vec_normalize_env()),
-            )
-            save_model(model, Path(self.optimization_log_path, model_folder, BEST_MODEL_FILE), trained, with_stores=False)
-        return run.plan.validate(model).mean_return
+            model_path = Path(self.optimization_log_path, model_folder, BEST_MODEL_FILE)
+        try:
+            return run.try_out(callbacks, model_path)
+        except NonFiniteLossError as error:
+            raise optuna.TrialPruned(str(error)) from error
 
-    def _prepare_search(self, resumption: Resumption | None) -> None:
+    def _prepare_search(self, request: Request) -> None:
         """Check every game of the search before its first trial."""
         specs = {}
         if GAMES_KEY in (self.custom_hyperparams or {}):
-            if resumption:
+            if request.resume:
                 raise ValueError(f"-i continues a model on its own game, so it cannot go with {GAMES_KEY}")
             assert self.custom_hyperparams is not None
             specs[self.run.spec.game] = self.run.spec
             for name in check_game_names(self.custom_hyperparams[GAMES_KEY]):
-                spec = self._spec(None, name)
+                spec = replace(request, env=name).spec(self.seed)
                 specs.setdefault(spec.game, spec)
         for spec in specs.values():
             run = Run(spec, self.run.options)
-            assert run.model.env is not None
-            run.model.env.close()
+            run.close()
             if run.plan.task.normalize(0.0) is None:
                 raise ValueError(f"{spec.game} has no normalised score. {GAMES_KEY} needs Procgen games in easy or hard mode")
         if self.storage and self.study_name:
@@ -151,50 +138,41 @@ class ZooManager(ExperimentManager):
             # The zoo stores these with the study.
             self._hyperparams[GAMES_KEY] = ", ".join(specs)
 
-    def _shipped_start(self) -> str | None:
-        """A shipped agent has finished its own schedule, so it is fine-tuned and not resumed."""
-        return shipped_name(Path(self.trained_agent))
+    def _request(self) -> Request:
+        overrides = dict(self.custom_hyperparams or {})
+        overrides.pop(GAMES_KEY, None)
+        overrides.update({f"env_kwargs.{key}": value for key, value in self.env_kwargs.items()})
+        if self.n_timesteps > 0:
+            overrides["n_timesteps"] = self.n_timesteps
+        request = Request(self.env_name.gym_id, self._preset(), self.algo, seed=self.seed, overrides=overrides)
 
-    def _resumption(self) -> Resumption | None:
-        if not self.trained_agent or self._shipped_start():
-            return None
-        has_budget = self.n_timesteps > 0 or "n_timesteps" in (self.custom_hyperparams or {})
-        return Resumption.of(Path(self.trained_agent), has_budget or None)
+        # A shipped agent has finished its own schedule, so it is fine-tuned and not resumed.
+        if name := shipped_name(Path(self.trained_agent)):
+            request = replace(request, overrides={"fine_tune": name, **overrides})
+        elif self.trained_agent:
+            request = replace(request, resume=self.trained_agent)
 
-    def _spec(self, resumption: Resumption | None, game: str | None = None) -> RunSpec:
-        """:param game: By default, that of ``--env``"""
-        is_zoos_file = Path(self.config).resolve().is_relative_to(Path(inspect.getfile(ExperimentManager)).resolve().parent)
-        preset = None if is_zoos_file else self.config
-        changes: dict[str, Any] = {"fine_tune": name} if (name := self._shipped_start()) else {}
-        changes |= self.custom_hyperparams or {}
-        changes.pop(GAMES_KEY, None)
-        changes |= {f"env_kwargs.{key}": value for key, value in self.env_kwargs.items()}
-        changes |= {"n_timesteps": self.n_timesteps} if self.n_timesteps > 0 else {}
-
-        def choose(overrides: Mapping[str, Any]) -> RunSpec:
-            return choose_spec(
-                game or self.env_name.gym_id,
-                preset,
-                self.algo,
-                self.seed,
-                None,
-                overrides,
-                resumption.settings if resumption else None,
-            )
-
-        spec = choose(changes)
         if self.storage and self.study_name and self.trial_id is not None:
-            return choose(
-                apply_trial(spec, self.load_trial(self.storage, self.study_name, self.trial_id, convert=False)) | changes
-            )
-        return spec
+            sampled = self.load_trial(self.storage, self.study_name, self.trial_id, convert=False)
+            request = replace(request, overrides={**apply_trial(request.spec(self.seed), sampled), **request.overrides})
+        return request
+
+    def _preset(self) -> str | None:
+        """Without ``-conf`` the zoo names a file of its own, which has none of our games."""
+        zoos_folder = Path(inspect.getfile(ExperimentManager)).resolve().parent
+        if Path(self.config).resolve().is_relative_to(zoos_folder):
+            return None
+        return self.config
 
     def _options(self) -> RunOptions:
         typed = typed_flags()
         has_eval_freq = typed.eval_freq or self.eval_freq != _DEFAULT_EVAL_FREQ
         has_eval_episodes = typed.eval_episodes or self.n_eval_episodes != _DEFAULT_EVAL_EPISODES
         return RunOptions(
-            device=self.device,
+            device=str(self.device),
+            log_folder=Path(self.log_path).parent,
+            # The zoo has chosen a number too, which another process may take first.
+            folder_suffix=Path(self.save_path).name.removeprefix(f"{self.env_name}_").lstrip("0123456789"),
             verbose=self.verbose,
             save_freq=self.save_freq,
             save_replay_buffer=self.save_replay_buffer,
@@ -202,13 +180,11 @@ class ZooManager(ExperimentManager):
             eval_freq=self.eval_freq if has_eval_freq else None,
             eval_episodes=self.n_eval_episodes if has_eval_episodes else None,
             eval_env_kwargs=self._eval_env_kwargs_args or {},
-            vec_env_class=self.vec_env_class,
+            vec_env_class=self.vec_env_class,  # type: ignore[arg-type]
             progress_bar=self.show_progress,
             name=str(self.env_name),
             command=typed_command(),
             # The zoo has already added the env's name.
             tensorboard_log=Path(self.tensorboard_log).parent if self.tensorboard_log else None,
-            resume_hint=lambda model: (
-                f"To finish its budget: {resuming_command(model, self.algo, self.env_name.gym_id, self.seed)}"
-            ),
+            resume_words=resuming_words(self.algo, self.env_name.gym_id, self.seed),
         )

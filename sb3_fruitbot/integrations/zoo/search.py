@@ -8,9 +8,9 @@ from typing import Any
 import optuna
 from stable_baselines3.common.callbacks import BaseCallback
 
-from sb3_fruitbot.experiments.bookkeeping import Interval
-from sb3_fruitbot.experiments.evaluation_plan import EvaluationPlan
-from sb3_fruitbot.policies.planner.policy import PlannerPolicyBase
+from sb3_fruitbot.planner.policy import PlannerPolicy
+from sb3_fruitbot.runs.bookkeeping import Interval
+from sb3_fruitbot.runs.evaluation_plan import EvaluationPlan
 from sb3_fruitbot.settings.spec import RunSpec
 
 #: The key of ``-params`` that names further games to score each trial on. The zoo's parser takes no new flags.
@@ -54,7 +54,7 @@ def sample_hyperparams(trial: optuna.Trial, spec: RunSpec) -> dict[str, Any]:
     """
     sampled = {"learning_rate": trial.suggest_float("learning_rate", 1e-4, 5e-3, log=True)}
     # None of the others has an effect on the planner.
-    if issubclass(spec.policy_class, PlannerPolicyBase):
+    if issubclass(spec.policy_class, PlannerPolicy):
         return sampled
     sampled["gamma"] = trial.suggest_categorical("gamma", [0.85, 0.9, 0.93, 0.96, 0.99, 0.999])
     if not spec.is_off_policy:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sb3_fruitbot.intervals import confidence_interval
+from sb3_fruitbot.common.intervals import confidence_interval
+from sb3_fruitbot.envs.levels import FRESH, Levels
 from sb3_fruitbot.report.groups import Group, methods_of
 from sb3_fruitbot.report.naming import SETTING_COLUMN
 from sb3_fruitbot.report.runs import StoredRun, StoredScore
 from sb3_fruitbot.report.tables.table import Cell, Table
-from sb3_fruitbot.tasks.levels import FRESH, describe_levels
 
 _SHORT_HEADERS = {"group": "Method", "finished": "Done", "game frames": "Frames", "last validation": "Last valid."}
 
@@ -117,5 +117,5 @@ def _run_row(run: StoredRun, labels: Sequence[str]) -> dict[str, Any]:
 
 def _describe_played(score: StoredScore) -> str:
     if score.stages is None:
-        return describe_levels(range(score.start_level, score.start_level + score.num_levels))
+        return Levels(None, None, score.start_level, score.start_level + score.num_levels).describe()
     return f"{score.n_episodes} episodes of {', '.join(score.stages)}" if score.stages else str(score.n_episodes)

@@ -98,3 +98,13 @@ from rl_zoo3.train import ExperimentManager
 import custom_envs.mine, gymnasium
 assert gymnasium.make("snake-v0").action_space.n == 2{MANAGER_NAMES}"""
     assert python("-c", script).split()[-2] == "ZooManager"
+
+
+@pytest.mark.parametrize("name", ["theirs.py", "theirs.yml"])
+def test_the_zoos_own_config_is_left_to_the_zoo(python, name):
+    entry = {"CartPole-v1": {"policy": "MlpPolicy", "n_timesteps": 32, "n_steps": 32, "batch_size": 32}}
+    Path("theirs.py").write_text(f"print('It ran.')\nhyperparams = {entry}")
+    Path("theirs.yml").write_text(f"# It extends no task.\n{entry}")
+    output = python("-m", "rl_zoo3.train", "--env", "CartPole-v1", "-conf", name, "--eval-freq", -1)
+    assert Path("logs/ppo/CartPole-v1_1/CartPole-v1.zip").exists() and not Path("logs/ppo/CartPole-v1_1/run.json").exists()
+    assert output.count("It ran.") == (name == "theirs.py")

@@ -13,9 +13,9 @@ from stable_baselines3.common.monitor import load_results
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sb3_fruitbot import ImpalaCNN, RobotCenteredCNN, evaluate
+from sb3_fruitbot.envs.procgen.games import GAMES
+from sb3_fruitbot.envs.procgen.vec_env import ProcgenVecEnv
 from sb3_fruitbot.settings.choosing import choose_spec
-from sb3_fruitbot.tasks.procgen.games import GAMES
-from sb3_fruitbot.tasks.procgen.vec_env import ProcgenVecEnv
 from tests.helpers import TINY_RUN, run_zoo, saved, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -64,7 +64,7 @@ def test_flags_reach_one_batched_env_and_the_evaluation(monkeypatch, in_tmp_path
     flags = ("--env-kwargs", "distribution_mode:'hard'", "num_levels:500", "--vec-env", "subproc", "-P", "-tb", "tb")
     run_zoo("train", *TINY_RUN, *flags, "--save-freq", 100)
     assert {env.game_config.distribution_mode for env in made} == {"hard"}
-    assert [env.num_envs for env in made if env.frames_played and env.game_config.levels == range(500)] == [4]
+    assert [env.num_envs for env in made if env.frames_played and env.game_config.levels.numbers == range(500)] == [4]
     assert json.loads((in_tmp_path / RUN / "scores.json").read_text())["start_level"] == 500
     assert [load(f"{RUN}/rl_model_{steps}_steps.zip").steps for steps in (100, 200)] == [100, 200]
     assert EventAccumulator("tb/fruitbot/PPO_1").Reload().Scalars("time/game_frames")[-1].step == 256

@@ -1,0 +1,22 @@
+"""
+Random keys, each held as the plain recipe holds it, on each game's test levels:
+
+    python benchmarks/scripts/random_play.py
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+from sb3_fruitbot import evaluate, make
+from sb3_fruitbot.envs.procgen.games import GAMES
+
+warnings.filterwarnings("ignore", "These settings call for")
+scores = {}
+for game in GAMES:
+    # The untrained model only brings the recipe's wrappers.
+    model, _ = make(game, preset="general_plain", overrides={"n_envs": 8})
+    result = evaluate(model, random_actions=True, start_level=200, num_levels=1000).to_dict()
+    scores[game] = {key: result[key] for key in ("start_level", "num_levels", "mean_return", "ci95", "normalized_score")}
+    print(game, scores[game])
+(Path(__file__).parents[1] / "runs" / "random_play.json").write_text(json.dumps(scores, indent=2) + "\n")

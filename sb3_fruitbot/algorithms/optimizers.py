@@ -1,3 +1,0 @@
-"""Saved models name this module."""
-
-from sb3_fruitbot.networks.muon import Muon as Muon

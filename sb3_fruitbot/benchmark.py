@@ -1,0 +1,157 @@
+"""The measurements of ``sb3-fruitbot bench``. Its method is in docs/results.md."""
+
+import multiprocessing
+import platform
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import numpy as np
+import psutil
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.utils import get_device
+from torch import nn
+
+from sb3_fruitbot.envs.procgen.engines import engine_version
+from sb3_fruitbot.envs.procgen.vec_env import make_procgen_vec_env
+from sb3_fruitbot.envs.task import count_frames
+from sb3_fruitbot.ppo.predictions import PredictLastAction
+from sb3_fruitbot.runs.models import make_model
+from sb3_fruitbot.settings.choosing import choose_spec
+
+_FAST_RECIPES = {
+    "default": "ppo",
+    "default_lstm": "ppo_lstm",
+    "best": "best",
+    "general": "general",
+    "general_plain": "general_plain",
+}
+_FAST_RECIPE_ROLLOUTS = 20
+#: A GPU takes milliseconds over one.
+_IMPALA_ROLLOUTS_ON_GPU = 16
+_GAME_FRAMES = 100_000
+
+
+class _PlainResidual(nn.Sequential):
+    def __init__(self, depth: int) -> None:
+        super().__init__(nn.ReLU(), nn.Conv2d(depth, depth, 3, padding=1), nn.ReLU(), nn.Conv2d(depth, depth, 3, padding=1))
+
+    def forward(self, images: th.Tensor) -> th.Tensor:
+        return images + super().forward(images)
+
+
+class PlainImpalaCNN(BaseFeaturesExtractor):
+    """IMPALA 16/32/32 as it is usually written, with no attention to memory layout. The baseline of the benchmark."""
+
+    def __init__(self, observation_space: spaces.Box) -> None:
+        super().__init__(observation_space, 256)
+        layers: list[nn.Module] = []
+        for channels, depth in ((3, 16), (16, 32), (32, 32)):
+            layers += [
+                nn.Conv2d(channels, depth, 3, padding=1),
+                nn.MaxPool2d(3, 2, 1),
+                _PlainResidual(depth),
+                _PlainResidual(depth),
+            ]
+        self.network = nn.Sequential(*layers, nn.ReLU(), nn.Flatten(), nn.Linear(32 * 8 * 8, 256), nn.ReLU())
+
+    def forward(self, observations: th.Tensor) -> th.Tensor:
+        return self.network(observations)
+
+
+def describe_machine(device: str) -> dict[str, Any]:
+    return {
+        "device": th.cuda.get_device_name(chosen) if (chosen := get_device(device)).type == "cuda" else str(chosen),
+        "threads": th.get_num_threads(),
+        "cpu": f"{platform.machine()} {th.backends.cpu.get_cpu_capability()}",
+        "torch": th.__version__,
+        "engine": engine_version(None),
+    }
+
+
+def measure_in_fresh_process(name: str, batch_size: int, device: str) -> dict[str, Any]:
+    """A process of its own gives each row its own peak memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return (pool.submit(_measure_game) if name == "game" else pool.submit(_measure, name, batch_size, device)).result()
+
+
+def _measure_game() -> dict[str, Any]:
+    """The limit of any recipe: FruitBot alone, on random keys, in a batch like the default recipe's."""
+    env, generator = make_procgen_vec_env(n_envs=128, seed=0), np.random.default_rng(0)
+    env.reset()
+    seconds: Counter[str] = Counter()
+    step = _timed(env.step, seconds, "game")
+    while count_frames(env) < _GAME_FRAMES:
+        step(generator.integers(15, size=(env.num_envs, 4)))
+    return _row(count_frames(env), seconds["game"], seconds)
+
+
+def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
+    algo = "ppo_lstm" if "lstm" in name else "ppo"
+    on_gpu = get_device(device).type != "cpu"
+    preset, n_rollouts = _FAST_RECIPES.get(name), _FAST_RECIPE_ROLLOUTS
+    changes: dict[str, Any] = {}
+    if preset is None:
+        # A rollout of one full minibatch does the same work per frame as the paper's rollout of eight.
+        preset, n_rollouts = "impala_lstm" if algo == "ppo_lstm" else "paper", _IMPALA_ROLLOUTS_ON_GPU if on_gpu else 1
+        changes.update(batch_size=batch_size, n_steps=batch_size // 64)
+    if name.endswith("bfloat16"):
+        changes["policy_kwargs.mixed_precision"] = True
+    if name.startswith("stock"):
+        changes["policy"] = "CnnLstmPolicy" if algo == "ppo_lstm" else "CnnPolicy"
+        changes["policy_kwargs"] = {"features_extractor_class": PlainImpalaCNN, "net_arch": []}
+        changes.update({"rollout_buffer_class": RolloutBuffer} if algo == "ppo" else {})
+    model: Any = make_model(choose_spec("fruitbot", preset, algo, overrides=changes), seed=0, device=device)
+
+    # The locator's warm-up, loading the game's images and choosing kernels happen once, so they are kept out of the timing.
+    for module in model.policy.modules():
+        if isinstance(module, PredictLastAction):
+            module.warm_up = 0
+    model.predict(model.env.reset())
+    if on_gpu:
+        model.learn(2 * model.n_envs * model.n_steps)
+    frames_before = count_frames(model.env)
+    seconds: Counter[str] = Counter()
+    model.env.step = _timed(model.env.step, seconds, "game")
+    model.policy.forward = _timed(model.policy.forward, seconds, "inference")
+    model.policy.predict_values = _timed(model.policy.predict_values, seconds, "inference")
+    model.train = _timed(model.train, seconds, "update")
+    _timed(model.learn, seconds, "all")(n_rollouts * model.n_envs * model.n_steps)
+    return _row(count_frames(model.env) - frames_before, seconds["all"], seconds)
+
+
+def _row(frames: int, total: float, seconds: Counter[str]) -> dict[str, Any]:
+    shares = {part: seconds[part] / total for part in ("game", "inference", "update")}
+    return {
+        "frames": frames,
+        "seconds": total,
+        "frames_per_second": frames / total,
+        "time_shares": {**shares, "other": 1 - sum(shares.values())},
+        "peak_memory_mib": _peak_memory_bytes() / 2**20,
+    }
+
+
+def _timed(function: Callable[..., Any], seconds: Any, name: str) -> Callable[..., Any]:
+    def timed(*args: Any) -> Any:
+        started = time.perf_counter()
+        result = function(*args)
+        if th.cuda.is_initialized():
+            th.cuda.synchronize()
+        seconds[name] += time.perf_counter() - started
+        return result
+
+    return timed
+
+
+def _peak_memory_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,1 +1,0 @@
-from sb3_fruitbot_cli import main as main

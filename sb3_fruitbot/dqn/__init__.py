@@ -1,0 +1,1 @@
+"""Double and dueling Q-learning, and prioritised replay."""

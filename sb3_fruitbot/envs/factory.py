@@ -1,0 +1,22 @@
+"""From a game's name and its entry to its task."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sb3_fruitbot.envs.catalog import GYM_GAMES
+from sb3_fruitbot.envs.gym_task import GymTask
+from sb3_fruitbot.envs.mario import MarioTask
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
+from sb3_fruitbot.envs.retro import RetroTask
+from sb3_fruitbot.envs.task import Task, Wrappers
+
+_GYM_TASKS: dict[str, type[GymTask]] = {"mario": MarioTask, "retro": RetroTask}
+
+
+def make_task(game: str, entry: Mapping[str, Any]) -> Task:
+    options, wrappers = dict(entry.get("env_kwargs") or {}), Wrappers.from_entry(entry)
+    if entry.get("task"):
+        return GymTask.parse(game, options, wrappers, entry["task"])
+    if game in GYM_GAMES:
+        return _GYM_TASKS.get(game, GymTask).parse(game, {**GYM_GAMES[game].defaults, **options}, wrappers)
+    return ProcgenTask.parse(game, options, wrappers)

@@ -1,0 +1,130 @@
+"""Keeping a game's own score and frame count, whatever its wrappers make of rewards, frames and episode ends."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from sb3_fruitbot.envs.seeds import seed_separate_envs
+from sb3_fruitbot.envs.wrappers import Reset, Step
+
+
+class FrameTally(gym.Wrapper[Any, Any, Any, Any]):
+    """Goes inside the wrappers, and notes the reward of each frame."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self.frames_played = 0
+        self.rewards: list[float] = []
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        self.rewards = []
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        result = self.env.step(action)
+        self.frames_played += 1
+        self.rewards.append(float(result[1]))
+        return result
+
+
+class ScoreKeeper(gym.Wrapper[Any, Any, Any, Any]):
+    """
+    Goes outside the wrappers, and reports from ``tally`` when the game is over.
+
+    :param metrics: Keys of the last info to add to SB3's ``episode`` record
+    :param raw_rewards: Return the game's own rewards in place of the wrappers'
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], tally: FrameTally, metrics: Sequence[str], raw_rewards: bool) -> None:
+        super().__init__(env)
+        self._tally = tally
+        self._metrics = metrics
+        self._raw_rewards = raw_rewards
+        self._actions: list[Any] = []
+        self._lost_a_life = False
+        #: Since the last reset, which may have followed a lost life.
+        self._game_return = 0.0
+
+    @property
+    def action_names(self) -> list[str]:
+        if self.has_wrapper_attr("get_action_meanings"):
+            return list(self.get_wrapper_attr("get_action_meanings")())
+        return [getattr(action, "name", str(action)) for action in getattr(self.unwrapped, "actions", ())]
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        self._game_return = 0.0
+        if not self._lost_a_life:
+            self._actions = []
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        tally, frames_before = self._tally, len(self._tally.rewards)
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._actions.append(action)
+        game_reward = sum(tally.rewards[frames_before:])
+        self._game_return += game_reward
+        info = dict(info, frames_played=tally.frames_played, episode_steps=len(self._actions), game_return=self._game_return)
+        self._lost_a_life = (terminated or truncated) and self._game_goes_on(truncated)
+        if (terminated or truncated) and not self._lost_a_life:
+            metrics = {name: float(info[name]) for name in self._metrics}
+            episode = {"r": sum(tally.rewards), "l": len(self._actions), "episode_frames": len(tally.rewards), **metrics}
+            info.update(episode=episode, episode_actions=self._actions, episode_rewards=tally.rewards, metrics=metrics)
+        return observation, game_reward if self._raw_rewards else reward, terminated, truncated, info
+
+    def _game_goes_on(self, truncated: bool) -> bool:
+        """SB3's ``EpisodicLifeEnv`` ends an episode with each life, and starts a new game only after the last."""
+        if not self.has_wrapper_attr("was_real_done"):
+            return False
+        if truncated:
+            # It does not see a time limit outside it.
+            self.set_wrapper_attr("was_real_done", True)
+        return not self.get_wrapper_attr("was_real_done")
+
+
+class OneEpisode(gym.Wrapper[Any, Any, Any, Any]):
+    """Plays the episode of one seed, and then stands still while the rest of its batch plays on."""
+
+    def __init__(self, env: ScoreKeeper, seed: int) -> None:
+        super().__init__(env)
+        self._seed = seed
+        self._started = False
+        self._last_observation = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        if self._last_observation is not None:
+            return self._last_observation, {}
+        seed, self._started = None if self._started else self._seed, True
+        return self.env.reset(seed=seed)
+
+    def step(self, action: Any) -> Step:
+        if self._last_observation is not None:
+            return self._last_observation, 0.0, False, False, {}
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if "episode" in info:
+            self._last_observation = observation
+        return observation, reward, terminated, truncated, {**info, "level_seed": self._seed}
+
+
+class VecScoreMonitor(VecMonitor):
+    """A ``VecMonitor`` that logs what each env's :class:`ScoreKeeper` reports, and not the rewards that reach it."""
+
+    def __init__(self, venv: VecEnv, filename: str | None, metrics: Sequence[str]) -> None:
+        super().__init__(venv, filename, ("episode_frames", *metrics))
+        self.frames_played = 0
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        return seed_separate_envs(self, seed)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        self.frames_played = sum(info["frames_played"] for info in infos)
+        for info in infos:
+            if "episode" in info:
+                info["episode"]["t"] = round(time.time() - self.t_start, 6)
+                if self.results_writer:
+                    self.results_writer.write_row(info["episode"])
+        return observations, rewards, dones, infos

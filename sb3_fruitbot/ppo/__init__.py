@@ -1,0 +1,1 @@
+"""PPO and PPG: their policies, objectives and update, and how that runs fast."""

@@ -1,0 +1,146 @@
+"""CUDA graphs. These networks are so small that launching their kernels takes a GPU longer than running them."""
+
+import gc
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Literal
+
+import torch as th
+from stable_baselines3.common.distributions import CategoricalDistribution
+from stable_baselines3.common.policies import BasePolicy
+from torch import nn
+from torch.distributions import Categorical
+from torch.utils._pytree import tree_map_only
+
+CudaGraphs = bool | Literal["auto"]
+
+#: cuDNN and the allocator settle during these calls.
+_CALLS_BEFORE_CAPTURE = 3
+#: Each shape of the arguments has a graph, with memory of its own.
+_MAX_GRAPHS = 4
+_DEVICE_TYPES = ("cuda",)
+#: Arguments of these types may change between replays.
+_INPUT_TYPES = (th.Tensor, float)
+_KNOWN_PACKAGES = ("torch.", "stable_baselines3.", "sb3_fruitbot.")
+
+
+class UncheckedCategorical(CategoricalDistribution):
+    """torch's check of the logits makes the host wait for the device. The update checks the weights instead."""
+
+    def proba_distribution(self, action_logits: th.Tensor) -> "UncheckedCategorical":
+        self.distribution = Categorical(logits=action_logits, validate_args=False)
+        return self
+
+
+class PolicyGraphs:
+    """
+    One model's graphs. A replay runs no Python, so a graph is dropped when a setting that it was recorded with changes.
+    With ``cuda_graphs="auto"``, only code that is known to suit a graph goes into one: no hook, and no part of the user's.
+    """
+
+    def __init__(self) -> None:
+        self.graphs: dict[str, tuple[list[Any], Graphed]] = {}
+
+    def of(self, function: Callable[..., Any], policy: BasePolicy, *reads: Any) -> Callable[..., Any]:
+        """
+        ``function``, as a graph where the policy's ``cuda_graphs`` and its device call for one.
+
+        :param reads: The numbers and functions that it uses besides its arguments and the policy's modules
+        """
+        if not asks_for_graphs(policy):
+            return function
+        modules = list(policy.modules())
+        if policy.cuda_graphs == "auto" and not suits_a_graph(modules, reads):
+            return function
+        state, name = [*recorded_state(modules), *reads], function.__qualname__
+        if name not in self.graphs or self.graphs[name][0] != state:
+            self.graphs[name] = state, Graphed(function)
+        return self.graphs[name][1]
+
+
+def asks_for_graphs(policy: BasePolicy) -> bool:
+    """Whether its ``cuda_graphs`` is on, and its device has them."""
+    return bool(policy.cuda_graphs) and policy.device.type in _DEVICE_TYPES
+
+
+def suits_a_graph(modules: list[nn.Module], reads: tuple[Any, ...]) -> bool:
+    code = [*map(type, modules), *filter(callable, reads)]
+    hooks = [(part._forward_hooks, part._forward_pre_hooks, part._backward_hooks) for part in modules]
+    has_hooks = any(map(any, hooks)) or any(weight._backward_hooks for weight in _own_tensors(modules))
+    return not has_hooks and all(str(getattr(part, "__module__", "")).startswith(_KNOWN_PACKAGES) for part in code)
+
+
+def recorded_state(modules: list[nn.Module]) -> list[Any]:
+    numbers = [value for module in modules for value in vars(module).values() if type(value) in (bool, int, float)]
+    return [*numbers, *((tensor.data_ptr(), tensor.requires_grad) for tensor in _own_tensors(modules))]
+
+
+def _own_tensors(modules: list[nn.Module]) -> list[th.Tensor]:
+    """``parameters()`` takes several times as long, and this runs on every step."""
+    return [
+        part for module in modules for part in (*module._parameters.values(), *module._buffers.values()) if part is not None
+    ]
+
+
+class Graphed:
+    """
+    Calls ``function``, and soon replays a recording of its kernels instead.
+
+    Arguments are CUDA tensors and floats, in any tuples, lists and dicts. Floats arrive as tensors, so they may change
+    between calls. The function must not wait for the device, and its results hold only until the next call.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._calls: Counter[str] = Counter()
+        self._graphs: dict[str, tuple[th.cuda.CUDAGraph, list[th.Tensor], Any]] = {}
+        self._stream: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.function,)
+
+    def __call__(self, *args: Any) -> Any:
+        leaves: list[Any] = []
+
+        def note_shape(leaf: Any) -> tuple[int, ...]:
+            leaves.append(leaf)
+            return getattr(leaf, "shape", ())
+
+        key = repr(tree_map_only(_INPUT_TYPES, note_shape, args))
+        device = next(leaf.device for leaf in leaves if isinstance(leaf, th.Tensor))
+        with th.cuda.device(device):
+            if key not in self._graphs:
+                self._calls[key] += 1
+                self._stream = self._stream or th.cuda.Stream()
+                if self._calls[key] <= _CALLS_BEFORE_CAPTURE or len(self._graphs) == _MAX_GRAPHS:
+                    return self._call_aside(args)
+                self._graphs[key] = self._capture(args, device)
+            graph, inputs, results = self._graphs[key]
+            for stored, leaf in zip(inputs, leaves, strict=True):
+                if isinstance(leaf, th.Tensor):
+                    stored.copy_(leaf)
+                else:
+                    stored.fill_(leaf)
+            graph.replay()
+            return results
+
+    def _call_aside(self, args: tuple[Any, ...]) -> Any:
+        """Autograd ties each weight to the stream that it was first used on, and the default one cannot be captured."""
+        th.cuda.synchronize()
+        with th.cuda.stream(self._stream):
+            results = self.function(*args)
+        th.cuda.synchronize()
+        return results
+
+    def _capture(self, args: tuple[Any, ...], device: th.device) -> tuple[th.cuda.CUDAGraph, list[th.Tensor], Any]:
+        inputs: list[th.Tensor] = []
+
+        def store(leaf: Any) -> th.Tensor:
+            inputs.append(th.as_tensor(leaf, device=device).clone())
+            return inputs[-1]
+
+        # A graph that was freed during this capture would spoil it.
+        gc.collect()
+        stored, graph = tree_map_only(_INPUT_TYPES, store, args), th.cuda.CUDAGraph()
+        with th.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
+            return graph, inputs, self.function(*stored)

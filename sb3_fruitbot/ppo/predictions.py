@@ -1,0 +1,133 @@
+"""Objectives that teach a network what it controls and what comes of it, long before the returns could."""
+
+from typing import Any
+
+import numpy as np
+import torch as th
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import preprocess_obs
+from torch import nn
+
+from sb3_fruitbot.common.checks import check_integer
+from sb3_fruitbot.networks import PlayerCenteredCNN
+from sb3_fruitbot.ppo.batch import Batch
+from sb3_fruitbot.ppo.objectives import Objective, PolicyOutput
+from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
+from sb3_fruitbot.ppo.update import PPOUpdate
+
+#: torch's cross-entropy leaves out samples of this class.
+_UNKNOWN = -100
+_N_EVENTS = 3
+#: Multiplies the entropy of a location, so that it settles on one cell.
+_SPREAD_COST = 0.01
+#: It is the number of gradient steps that finds the player, more than the number of samples.
+_WARM_UP_BATCH_SIZE = 64
+
+
+class PredictLastAction(Objective):
+    """
+    Name the action that led to this observation, which takes finding the player in a stack of frames.
+    A ``PlayerCenteredCNN`` must name it from the cells that it takes for the player, and that is how it learns where to look.
+
+    :param weight: Multiplies its terms in the loss
+    :param warm_up: On this many of the first steps, the layers that find the player are also trained for that alone.
+        Beside the other losses, finding the player takes several times as long.
+    """
+
+    #: A buffer, so that a model that is fine-tuned does not warm up again.
+    steps_warmed_up: th.Tensor
+
+    def __init__(self, weight: float = 1.0, warm_up: int = 32_768) -> None:
+        super().__init__(weight)
+        self.warm_up = check_integer("warm_up", warm_up, 0)
+
+    def setup(self, policy: ProcgenPolicyBase) -> None:
+        extractor, n_inputs = policy.pi_features_extractor, policy.mlp_extractor.latent_dim_pi
+        if isinstance(extractor, PlayerCenteredCNN):
+            n_inputs = extractor.locator.score.in_features
+            self.register_buffer("steps_warmed_up", th.tensor(0))
+        self.head = nn.Linear(n_inputs, _count_actions(self, policy))
+
+    def targets(self, model: PPOUpdate) -> dict[str, np.ndarray]:
+        buffer = model.rollout_buffer
+        actions = np.full(buffer.rewards.shape, _UNKNOWN)
+        actions[1:] = np.where(buffer.episode_starts[1:], _UNKNOWN, buffer.actions[:-1, :, 0])
+        return {"last_action": actions}
+
+    def forward(self, policy: ProcgenPolicyBase, batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
+        if output.location is None:
+            return {"last_action_loss": self._error(output.latent_pi, batch)}
+        _, log_probs, features = output.location
+        entropy = -(log_probs.exp() * log_probs).sum(dim=1)
+        return {"last_action_loss": self._error(features, batch), "location_spread_loss": _SPREAD_COST * entropy}
+
+    def train_phase(self, model: PPOUpdate) -> None:
+        policy, extractor = model.policy, model.policy.pi_features_extractor
+        if not isinstance(extractor, PlayerCenteredCNN) or self.weight == 0 or self.steps_warmed_up >= self.warm_up:
+            return
+
+        def loss_terms(batch: Batch) -> dict[str, th.Tensor]:
+            images: Any = preprocess_obs(batch.observations, policy.observation_space, policy.normalize_images)
+            return {"loss": self._error(extractor.find(images).features, batch)}
+
+        # The policy's optimiser would bring the momentum of the other losses, whose gradients are far larger.
+        parameters = [*extractor.stem.parameters(), *extractor.locator.parameters(), *self.head.parameters()]
+        optimizer_class: Any = policy.optimizer_class
+        optimizer = optimizer_class(parameters, lr=policy.optimizer.param_groups[0]["lr"], **policy.optimizer_kwargs)
+        batches = (chunk for batch in model.minibatches() for chunk in batch.chunks(_WARM_UP_BATCH_SIZE))
+        model.optimize(batches, loss_terms, optimizer)
+        self.steps_warmed_up += model.rollout_buffer.buffer_size * model.n_envs
+
+    def _error(self, features: th.Tensor, batch: Batch) -> th.Tensor:
+        actions = batch.targets["last_action"]
+        return nn.functional.cross_entropy(self.head(features), actions, ignore_index=_UNKNOWN, reduction="none")
+
+
+class PredictEvents(Objective):
+    """
+    Given the coming actions, say by which step a reward above zero, one below zero and the episode's end will have come.
+
+    :param weight: Multiplies its term in the loss
+    :param horizon: Steps to look ahead
+    """
+
+    def __init__(self, weight: float = 1.0, horizon: int = 12) -> None:
+        super().__init__(weight)
+        self.horizon = check_integer("horizon", horizon, 1, 1000)
+
+    def setup(self, policy: ProcgenPolicyBase) -> None:
+        self.n_actions = _count_actions(self, policy)
+        last = nn.Linear(128, _N_EVENTS * self.horizon)
+        # Events are rare.
+        nn.init.constant_(last.bias, -2)
+        n_inputs = policy.mlp_extractor.latent_dim_pi + self.n_actions * self.horizon
+        self.head = nn.Sequential(nn.Linear(n_inputs, 128), nn.ReLU(), last)
+
+    def targets(self, model: PPOUpdate) -> dict[str, np.ndarray]:
+        # A penalty for losing counts as a negative reward. The value that SB3 adds at a timeout is no reward.
+        buffer, rewards, dones = model.rollout_buffer, model.outcomes.shaped_rewards, model.outcomes.dones
+        ends = self._windows(dones)
+        in_episode = ends.cumsum(axis=-1) == ends
+        events = self._windows(np.stack([rewards > 0, rewards < 0, dones], axis=-1)) & in_episode[:, :, None]
+        return {
+            "coming_actions": self._windows(buffer.actions[..., 0]).astype(np.int64),
+            "coming_events": np.maximum.accumulate(events, axis=-1).astype(np.float32),
+            "is_in_rollout": self._windows(np.ones_like(dones)).astype(np.float32),
+        }
+
+    def forward(self, policy: ProcgenPolicyBase, batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
+        actions = nn.functional.one_hot(batch.targets["coming_actions"], self.n_actions).flatten(1)
+        logits = self.head(th.cat([output.latent_pi, actions], dim=1)).unflatten(1, (_N_EVENTS, self.horizon))
+        losses = nn.functional.binary_cross_entropy_with_logits(logits, batch.targets["coming_events"], reduction="none")
+        return {"event_loss": (losses.sum(dim=1) * batch.targets["is_in_rollout"]).mean(dim=1)}
+
+    def _windows(self, values: np.ndarray) -> np.ndarray:
+        """Each step's value and the next ones along a new last axis, with zeros after the rollout's end."""
+        padded = np.concatenate([values, np.zeros_like(values, shape=(self.horizon - 1, *values.shape[1:]))])
+        return np.lib.stride_tricks.sliding_window_view(padded, self.horizon, axis=0)
+
+
+def _count_actions(objective: Objective, policy: ProcgenPolicyBase) -> int:
+    if not isinstance(policy.action_space, spaces.Discrete):
+        raise ValueError(f"{type(objective).__name__} needs discrete actions, not {policy.action_space}")
+    return int(policy.action_space.n)

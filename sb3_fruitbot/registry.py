@@ -1,0 +1,55 @@
+"""This package's policies by their algorithms, and the class that trains each."""
+
+import functools
+
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+
+from sb3_fruitbot.dqn.policies import DoubleDuelingPolicy
+from sb3_fruitbot.planner.policy import PlannerPolicy
+from sb3_fruitbot.planner.update import PlannerPPO
+from sb3_fruitbot.ppo.base import ProcgenAlgorithm
+from sb3_fruitbot.ppo.mirror import MirrorCnnLstmPolicy, MirrorCnnPolicy
+from sb3_fruitbot.ppo.policies import GmmCnnLstmPolicy, GmmCnnPolicy, GmmMlpPolicy, ProcgenCnnLstmPolicy, ProcgenCnnPolicy
+from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase, unused_options_error
+from sb3_fruitbot.ppo.ppo import ProcgenPPO, RecurrentProcgenPPO
+
+#: The policies that each algorithm knows by name.
+POLICIES: dict[type[BaseAlgorithm], tuple[type[BasePolicy], ...]] = {
+    PPO: (ProcgenCnnPolicy, GmmCnnPolicy, GmmMlpPolicy, MirrorCnnPolicy, PlannerPolicy),
+    RecurrentPPO: (ProcgenCnnLstmPolicy, GmmCnnLstmPolicy, MirrorCnnLstmPolicy),
+    DQN: (DoubleDuelingPolicy,),
+}
+#: One of SB3's algorithms, a kind of our policies, and our subclass of the first that trains the second.
+_TRAINERS: tuple[tuple[type[BaseAlgorithm], type[BasePolicy], type[ProcgenAlgorithm]], ...] = (
+    (PPO, PlannerPolicy, PlannerPPO),
+    (PPO, ProcgenPolicyBase, ProcgenPPO),
+    (RecurrentPPO, ProcgenPolicyBase, RecurrentProcgenPPO),
+)
+
+
+@functools.cache
+def algorithm_for(algorithm: type[BaseAlgorithm], policy_class: type[BasePolicy]) -> type[BaseAlgorithm]:
+    """
+    The class that trains a policy. If the policy is ours, our update takes the place of SB3's, also beneath a user's
+    subclass of ``PPO`` or ``RecurrentPPO``. Any other algorithm stays as it is.
+    """
+    if issubclass(algorithm, ProcgenAlgorithm):
+        return algorithm
+    for stock, policy_base, ours in _TRAINERS:
+        if issubclass(algorithm, stock) and issubclass(policy_class, policy_base):
+            if algorithm is stock:
+                return ours
+            return type(algorithm.__name__, (algorithm, ours), {"__module__": algorithm.__module__})
+    return algorithm
+
+
+def check_algorithm(model: BaseAlgorithm) -> None:
+    """Refuse a policy of ours that the model's algorithm could train only in part."""
+    policy, name = model.policy, type(model).__name__
+    if isinstance(policy, ProcgenCnnLstmPolicy) and not isinstance(model, RecurrentPPO):
+        raise ValueError(f"{type(policy).__name__} is for RecurrentPPO. {name} takes ProcgenCnnPolicy")
+    if isinstance(policy, ProcgenPolicyBase) and not isinstance(model, PPO | RecurrentPPO) and policy.update_options():
+        raise unused_options_error(policy.update_options(), name)

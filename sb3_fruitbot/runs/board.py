@@ -1,0 +1,91 @@
+"""A run's TensorBoard log."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.logger import HParam, TensorBoardOutputFormat
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+
+from sb3_fruitbot.common.files import claim_numbered_folder
+from sb3_fruitbot.evaluation.scores import Evaluation, Score
+from sb3_fruitbot.outputs.video import CLIP_SIZE, closing_clip
+from sb3_fruitbot.storage.record import RunRecord
+
+_UNITS = "The horizontal axis counts steps, which are decisions, as SB3's own figures do. time/game_frames gives the frames."
+_FINAL_SCORE = "test/mean_reward"
+
+
+def grouping_keys(record: RunRecord) -> dict[str, Any]:
+    """What TensorBoard and Weights & Biases group runs by."""
+    return {"method": record.method or record.algo, "game": record.game, "algo": record.algo, "seed": record.seed}
+
+
+def final_figures(scores: Evaluation) -> dict[str, float]:
+    """The scores of a finished run, under the names that TensorBoard and Weights & Biases show."""
+    figures = {
+        _FINAL_SCORE: scores.mean_return,
+        "test/normalized_score": scores.scores[-1].config.normalize(scores.mean_return),
+        "test/gap": scores.gap,
+    }
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def board_folder(root: Path, name: str, run_id: str, continues: bool) -> Path:
+    """
+    A new numbered folder below ``root``, as in SB3.
+
+    :param continues: Take the run's earlier folder, if it has one there, so that the run is drawn as one curve
+    """
+    marker = f".run-{run_id}"
+    if continues and (earlier := list(root.glob(f"*/{marker}"))):
+        return max(earlier, key=lambda path: path.stat().st_mtime).parent
+    folder = claim_numbered_folder(root, name)
+    (folder / marker).touch()
+    return folder
+
+
+class Board(TensorBoardOutputFormat):
+    """:param steps: The step count that the run starts from"""
+
+    def __init__(self, folder: Path, steps: int, record: RunRecord) -> None:
+        super().__init__(str(folder))
+        self.folder = folder
+        self._events = self.writer._get_file_writer()
+        self._can_film = True
+        # This event makes TensorBoard drop what a killed run logged after its last checkpoint.
+        self._events.add_event(Event(session_log=SessionLog(status=SessionLog.START)), step=steps + 1)
+        settings = {
+            key: value for key, value in record.to_dict().items() if key in ("method", "game", "algo", "seed", "hyperparams")
+        }
+        # Indented, it is shown as it stands and not as Markdown.
+        self.writer.add_text(
+            "settings", "".join(f"    {line}\n" for line in json.dumps(settings, indent=2).splitlines()), steps
+        )
+        self.writer.add_text("units", _UNITS, steps)
+        # The HParams tab takes only the metrics' names from here, and their values from the curves.
+        metrics = dict.fromkeys([_FINAL_SCORE, "test/normalized_score", "eval/mean_reward"], 0.0)
+        self.write({"hparams": HParam(grouping_keys(record), metrics)}, {"hparams": ()}, steps)
+
+    def add_final_figures(self, figures: Mapping[str, float], step: int) -> None:
+        """SB3's logger is closed by now. torch's writer opens a further file in the same folder."""
+        with self.writer:
+            for name, value in figures.items():
+                self.writer.add_scalar(name, value, step)
+
+    def add_clip(self, score: Score, step: int) -> None:
+        """The end of the first validation episode. torch's own ``add_video`` would need moviepy."""
+        if not self._can_film:
+            return
+        try:
+            clip = closing_clip(score.config, score.episodes[0].level, score.episodes[0].actions)
+        # A user's env may fail to draw in any way, which is no reason to lose its run.
+        except Exception as error:
+            self._can_film = False
+            warnings.warn(f"TensorBoard gets no clips, since the game cannot be drawn: {error}", stacklevel=2)
+            return
+        image = Summary.Image(height=CLIP_SIZE, width=CLIP_SIZE, colorspace=3, encoded_image_string=clip)
+        self._events.add_summary(Summary(value=[Summary.Value(tag="eval/clip", image=image)]), step)

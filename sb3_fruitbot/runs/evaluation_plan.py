@@ -1,0 +1,113 @@
+"""When a run is evaluated, and on how many levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from sb3_fruitbot.common.checks import check_integer
+from sb3_fruitbot.envs.factory import make_task
+from sb3_fruitbot.envs.levels import FRESH_NOTE, N_HELD_OUT_LEVELS, Levels, Split
+from sb3_fruitbot.envs.normalization import read_statistics
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
+from sb3_fruitbot.envs.task import Task
+from sb3_fruitbot.evaluation.agent import Agent
+from sb3_fruitbot.evaluation.evaluate import Evaluator
+from sb3_fruitbot.evaluation.scores import Evaluation, Score
+from sb3_fruitbot.runs.options import RunOptions
+from sb3_fruitbot.settings.spec import RunSpec
+
+#: Playing 200 levels at this interval takes under a tenth of a run's time.
+_FRAMES_PER_VALIDATION = 625_000
+_MAX_VALIDATION_LEVELS = 200
+
+
+@dataclass(frozen=True)
+class EvaluationPlan:
+    """
+    :param validation_steps: Steps between validations; there are none if this is not positive
+    :param early_validations: Step counts at which there are further ones
+    :param target_return: Training stops at a validation with this mean
+    :param player: The entry's setting
+    :param lacks_paper_curve: Whether it trains on Procgen in a setting that the paper did not run
+    """
+
+    task: Task
+    split: Split
+    validation_steps: int
+    n_validation_levels: int
+    n_test_levels: int
+    target_return: float | None
+    early_validations: tuple[int, ...]
+    player: Any
+    lacks_paper_curve: bool
+
+    @classmethod
+    def of(cls, spec: RunSpec, seen: Sequence[Levels], options: RunOptions) -> "EvaluationPlan":
+        """
+        :param seen: All that the model will have trained on
+        :param options: Its flags for evaluation override the entry
+        """
+        if options.eval_env_kwargs.keys() & {"start_level", "num_levels"}:
+            raise ValueError("--eval-env-kwargs cannot set levels: validation and test levels follow from the training levels")
+        task = make_task(spec.game, spec.hyperparams | {"env_kwargs": {**spec.entry.env_kwargs, **options.eval_env_kwargs}})
+        settings, frames_per_step = spec.entry.evaluation, spec.task.interface.frames_per_step
+        if options.eval_episodes is None:
+            n_test = task.count_tests(settings.test_episodes, spec.entry.n_timesteps * frames_per_step)
+            n_validation = settings.validation_episodes or min(n_test, _MAX_VALIDATION_LEVELS)
+        else:
+            n_test = n_validation = check_integer("--eval-episodes", options.eval_episodes, 1, N_HELD_OUT_LEVELS)
+
+        every = settings.every if options.eval_freq is None else options.eval_freq
+        early: tuple[int, ...] = ()
+        if every is None:
+            every = _FRAMES_PER_VALIDATION // frames_per_step
+            early = every // 16, every // 4
+        if settings.target_return is not None and every <= 0:
+            raise ValueError("target_return is looked for at validations, and this run has none")
+        return cls(
+            task=task,
+            split=task.split(seen),
+            validation_steps=every,
+            n_validation_levels=n_validation,
+            n_test_levels=n_test,
+            target_return=settings.target_return,
+            early_validations=early,
+            player=spec.entry.player,
+            lacks_paper_curve=isinstance(spec.task, ProcgenTask) and spec.task.reference_curve() is None,
+        )
+
+    def agent(self, model: BaseAlgorithm) -> Agent:
+        return Agent.of(model, self.player)
+
+    def validate(self, model: BaseAlgorithm) -> Score:
+        return Evaluator(self.agent(model)).validate(self._task_of(model), self.split, self.n_validation_levels)
+
+    def test(self, model: BaseAlgorithm, train_frames: int, progress_bar: bool) -> Evaluation:
+        evaluator = Evaluator(self.agent(model), progress_bar=progress_bar)
+        return evaluator.test(self._task_of(model), self.split, self.n_test_levels, train_frames)
+
+    def describe(self) -> list[str]:
+        lines = self._describe_validation()
+        if self.split.is_fresh:
+            lines.append(FRESH_NOTE)
+        if self.lacks_paper_curve:
+            lines.append("The Procgen paper has no curve for this mode, these levels and these visuals, so none is shown")
+        return lines
+
+    def _describe_validation(self) -> list[str]:
+        if self.validation_steps <= 0:
+            return []
+        played = "training levels"
+        if self.split.validation:
+            kind = "fresh" if self.split.is_fresh else "held-out"
+            played = f"{kind} {self.task.on_levels(self.split.validation[: self.n_validation_levels]).describe()}"
+        early = "twice early on, " if self.early_validations else ""
+        lines = [f"Validating on {played}, {early}every {self.validation_steps:,} steps and at the end"]
+        if self.target_return is not None:
+            lines.append(f"Stopping early at a mean validation return of {self.target_return:g}")
+        return lines
+
+    def _task_of(self, model: BaseAlgorithm) -> Task:
+        return self.task.with_observation_statistics(read_statistics(model.get_vec_normalize_env()))

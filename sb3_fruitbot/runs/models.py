@@ -1,0 +1,89 @@
+"""Turning a run's settings into a model with its training env."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer, RolloutBuffer
+from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.utils import LinearSchedule, get_device
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+
+from sb3_fruitbot.common.lookup import resolve
+from sb3_fruitbot.ppo.base import ProcgenAlgorithm
+from sb3_fruitbot.ppo.buffers import FrameRolloutBuffer
+from sb3_fruitbot.registry import check_algorithm
+from sb3_fruitbot.settings.entry import RunSettings
+from sb3_fruitbot.settings.spec import RunSpec
+from sb3_fruitbot.storage.model_file import ModelFile
+
+_BUFFERS = {cls.__name__: cls for cls in (RolloutBuffer, FrameRolloutBuffer, ReplayBuffer, DictReplayBuffer, HerReplayBuffer)}
+
+
+def make_model(
+    spec: RunSpec, seed: int | None, saved: ModelFile | None = None, vec_env_class: type[VecEnv] = DummyVecEnv, **kwargs: Any
+) -> BaseAlgorithm:
+    """
+    :param saved: A model to continue. It keeps its policy, and takes all other settings from ``spec``.
+    :param kwargs: Further arguments of the algorithm
+    """
+    entry = spec.entry
+    try:
+        get_device(kwargs.get("device", "auto"))
+    except RuntimeError as error:
+        raise ValueError(f"Unknown device {kwargs['device']!r}. Valid: auto, cpu, mps, cuda, cuda:N") from error
+    env = spec.task.make_env(entry.n_envs, seed, training=True, vec_env_class=vec_env_class)
+    if entry.normalize:
+        env = VecNormalize(env, **{"gamma": entry.gamma, **entry.normalize.model_dump(exclude_none=True)})
+    if spec.algo == "ppo" and isinstance(env.observation_space, spaces.Box):
+        kwargs["rollout_buffer_class"] = FrameRolloutBuffer
+    if entry.noise_type:
+        kwargs["action_noise"] = _action_noise(entry, env.action_space)
+    for key, value in spec.algorithm_arguments.items():
+        kwargs[key] = _argument(key, value)
+
+    if saved is None:
+        model = spec.algorithm_class(policy=spec.policy_class, env=env, seed=seed, policy_kwargs=spec.policy_kwargs, **kwargs)
+        if spec.fine_tuned:
+            _take_weights(model, spec.fine_tuned)
+    else:
+        # The model's policy, and so its algorithm's class, may not be that of the entry, if its own is not recorded.
+        model = saved.load_model(spec.named_algorithm, env=env, seed=seed, **kwargs)
+    check_algorithm(model)
+    if isinstance(model, ProcgenAlgorithm):
+        model.check_can_learn()
+    return model
+
+
+def _argument(key: str, value: Any) -> Any:
+    if isinstance(value, str) and value.startswith("lin_"):
+        start = float(value.removeprefix("lin_"))
+        # SB3 takes no schedule for the entropy's coefficient, so a callback lowers that.
+        return start if key == "ent_coef" else LinearSchedule(start, 0.0, 1.0)
+    if key.endswith("_buffer_class") and value is not None:
+        return resolve(key, value, _BUFFERS)
+    if key == "train_freq" and isinstance(value, list):
+        return tuple(value)
+    return value
+
+
+def _action_noise(entry: RunSettings, action_space: spaces.Space[Any]) -> ActionNoise:
+    if not isinstance(action_space, spaces.Box) or entry.noise_std is None:
+        raise ValueError("noise_type needs continuous actions, and a noise_std")
+    noise_class = NormalActionNoise if entry.noise_type == "normal" else OrnsteinUhlenbeckActionNoise
+    return noise_class(np.zeros(action_space.shape), np.full(action_space.shape, entry.noise_std))
+
+
+def _take_weights(model: BaseAlgorithm, file: ModelFile) -> None:
+    """Only objectives, and buffers that a policy can do without, may be new or be left behind."""
+    stored, own = file.weights(), model.policy.state_dict()
+    for name in sorted(stored.keys() | own.keys()):
+        shapes = [tuple(weights[name].shape) if name in weights else "absent" for weights in (stored, own)]
+        if shapes[0] != shapes[1] and not (name.startswith("objectives.") or name.endswith(("mirrored_actions", "mean_mark"))):
+            raise ValueError(
+                f"{file.path} has another network than these settings: its {name} is {shapes[0]}, not {shapes[1]}"
+            )
+    fitting = {name: value for name, value in stored.items() if name in own and value.shape == own[name].shape}
+    model.policy.load_state_dict(fitting, strict=False)

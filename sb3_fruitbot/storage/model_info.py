@@ -1,0 +1,70 @@
+"""What a model knows of its own training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sb3_fruitbot.envs.levels import ASSUMED_TRAINING_LEVELS, Levels
+from sb3_fruitbot.storage.history import HISTORY_ATTRIBUTE, RECORD_ATTRIBUTE, frames_in
+from sb3_fruitbot.storage.migrations.records import migrate_history
+from sb3_fruitbot.storage.record import RunRecord
+
+
+@dataclass
+class ModelInfo:
+    """
+    :param run: All of its training that is known; ``None`` if none is
+    :param steps: What it has trained for
+    :param steps_left: What remained of its budget when it was saved
+    :param gaps: A sentence for each thing that ``run`` assumes or lacks, by its topic
+    """
+
+    run: RunRecord | None
+    steps: int
+    steps_left: int
+    gaps: Mapping[str, str]
+
+    @classmethod
+    def of(cls, attributes: Mapping[str, Any], source: object = "The model") -> "ModelInfo":
+        """
+        :param attributes: Those of a model in memory, or in a file
+        :param source: What an error calls the model
+        """
+        steps = attributes["num_timesteps"]
+        run = None
+        gaps: dict[str, str] = {}
+        if stored := attributes.get(RECORD_ATTRIBUTE):
+            run = RunRecord.from_dict(stored, source)
+        if history := attributes.get(HISTORY_ATTRIBUTE):
+            run, gaps = _with_history(run, migrate_history(history), steps)
+        return cls(run, steps, max(0, attributes.get("_total_timesteps", 0) - steps), gaps)
+
+
+def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) -> tuple[RunRecord, dict[str, str]]:
+    """The record of a model that the user's own code has trained since ``run``, and the gaps in that record."""
+    gaps = {}
+    entry = {**(run.hyperparams if run else {}), "env_kwargs": history["env_kwargs"]}
+    # Wrappers that cannot describe themselves are taken to be those of the run's own entry.
+    if not (history["unknown_wrappers"] and run):
+        entry.update(history["wrappers"])
+    if history["unknown_wrappers"]:
+        names = ", ".join(history["unknown_wrappers"])
+        used = "those of its run" if run else "no such wrapper"
+        gaps["wrappers"] = f"The model was last trained under {names}, and is played with {used}. Pass any others as wrap_env."
+
+    levels = [Levels(**stored) for stored in history["levels"]]
+    if not history["is_whole"]:
+        levels.append(ASSUMED_TRAINING_LEVELS)
+        gaps["levels"] = "The model does not say what it was first trained on. The labels assume levels 0-199."
+    if history["own_predict"]:
+        gaps["predict"] = (
+            f"The model was trained by {history['own_predict']}, whose own predict is not in its file, and is not used. "
+            "To score that, load the model with its class, and pass it to evaluate."
+        )
+
+    latest = RunRecord(game=history["game"], algo="", seed=None, hyperparams=entry, earlier_levels=levels)
+    if run:
+        latest = latest.after(run).changed(
+            algo=run.algo, seed=run.seed, reward_statistics=run.reward_statistics, pickles=run.pickles
+        )
+    return latest.changed(frames=latest.frames + frames_in(history, steps)), gaps

@@ -1,0 +1,21 @@
+"""The grids of runs of ``sb3-fruitbot sweep``, and where they run."""
+
+from dataclasses import dataclass
+
+#: Of a sweep, and of a report.
+MAX_RUNS = 2000
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    """
+    How each run of a sweep is carried out, wherever that is.
+
+    :param threads: Of the CPU
+    :param device: As in SB3
+    :param wandb_project: The project of Weights & Biases to log to
+    """
+
+    threads: int = 1
+    device: str = "auto"
+    wandb_project: str | None = None

@@ -1,1 +1,0 @@
-"""Saved models of format 1 name these modules."""

@@ -1,1 +1,0 @@
-from sb3_fruitbot.algorithms.buffers import FrameRolloutBuffer as FrameRolloutBuffer

@@ -1,1 +1,0 @@
-from sb3_fruitbot.networks.muon import Muon as Muon
