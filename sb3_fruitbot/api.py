@@ -2,20 +2,19 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rl_zoo3.utils import ALGOS
-from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
-from stable_baselines3.dqn.policies import DQNPolicy
 
 from sb3_fruitbot.common.lookup import resolve
-from sb3_fruitbot.evaluation.trained_model import TrainedModel, warn_of_unused_player
+from sb3_fruitbot.common.trust import trusting_code
+from sb3_fruitbot.evaluation.eval_callback import layered_as_in_training
+from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.runs.checkpoints import restore_normalizer
 from sb3_fruitbot.runs.driver import Request
 from sb3_fruitbot.runs.models import make_model
@@ -43,6 +42,7 @@ def train(
     tensorboard_log: str | Path | None = None,
     wandb_project: str | None = None,
     device: str = "auto",
+    trust_code: bool = False,
     verbose: int = 1,
 ) -> Run:
     """
@@ -68,6 +68,7 @@ def train(
     :param tensorboard_log: A folder for TensorBoard's logs
     :param wandb_project: A project of Weights & Biases to log to, which needs the ``wandb`` extra
     :param device: As in SB3
+    :param trust_code: Let a model that you did not train on this machine run the code that it holds or names
     :param verbose: 0 is silent, 1 shows a line of progress, and 2 SB3's tables
     :return: The run, with its ``model``, ``folder`` and ``scores``
     """
@@ -91,7 +92,9 @@ def train(
         tensorboard_log=Path(tensorboard_log) if tensorboard_log else None,
         wandb_project=wandb_project,
     )
-    return request.open(options).complete(callbacks)
+    with trusting_code(trust_code):
+        run = request.open(options)
+    return run.complete(callbacks)
 
 
 def make(
@@ -115,6 +118,7 @@ def make(
         warnings.warn(f"These settings call for {', '.join(callbacks)}, which you must pass to learn() yourself", stacklevel=2)
     model, record = make_model(spec, seed, device=device), make_record(spec, RunOptions(), None)
     restore_normalizer(model, record)
+    record.keep_private()
     setattr(model, RECORD_ATTRIBUTE, record.to_dict())
     assert model.env is not None
     return model, model.env
@@ -127,11 +131,13 @@ def load(
     seed: int | None = None,
     render_mode: str | None = None,
     device: str = "auto",
+    trust_code: bool = False,
+    wrap_env: Callable[[VecEnv], VecEnv] | None = None,
+    env_wrapper: object = None,
     **env_kwargs: Any,
 ) -> tuple[BaseAlgorithm, VecEnv]:
     """
     A saved model, and the env that it must be played in: its game and wrappers, on its test levels, with raw rewards.
-    Model files hold pickles, so they must come from a source that you trust.
 
     >>> model, env = load("pretrained", start_level=205, num_levels=1)
     >>> env.step(model.predict(env.reset())[0])[3][0]["level_seed"]
@@ -142,23 +148,22 @@ def load(
     :param seed: Decides which levels are drawn
     :param render_mode: ``rgb_array``, or ``human`` for a window
     :param device: As in SB3
+    :param trust_code: Let a model that you did not train on this machine run the code that it holds or names
+    :param wrap_env: As for :func:`evaluate`
+    :param env_wrapper: As for :func:`evaluate`
     :param env_kwargs: Changes to the game's options, such as its levels
     """
-    trained = TrainedModel.open(model, device="cpu")
+    trained = TrainedModel.open(model, device="cpu", trust_code=trust_code, wrap_env=wrap_env, env_wrapper=env_wrapper)
     assert trained.file is not None
     for note in trained.notes:
         warnings.warn(note, stacklevel=2)
-    warn_of_unused_player(trained.run, "predict")
-    run = trained.run
-    task = run.task_with(trained.requested().env_kwargs | env_kwargs)
-    algorithm = resolve("algorithm", run.hyperparams.get("algorithm") or ALGOS[run.algo or _usual_algo(trained.policy)])
-    return trained.file.load_model(algorithm, device=device), task.make_env(
-        n_envs, seed, training=False, render_mode=render_mode
-    )
+    entry = trained.run.hyperparams
+    loaded = trained.file.load_model(resolve("algorithm", entry.get("algorithm") or trained.file.algorithm), device=device)
+    vars(loaded)["fruitbot_players"] = entry.get("player")
 
-
-def _usual_algo(policy: BasePolicy) -> str:
-    """For a model from the user's own code, which does not record its algorithm."""
-    if isinstance(policy, RecurrentActorCriticPolicy):
-        return "ppo_lstm"
-    return "dqn" if isinstance(policy, DQNPolicy) else "ppo"
+    task = trained.run.task_with(trained.requested().env_kwargs | env_kwargs)
+    task = replace(task, wrappers=trained.task.wrappers)
+    env = task.make_env(n_envs, seed, training=False, render_mode=render_mode)
+    if entry.get("normalize"):
+        env = layered_as_in_training(env, task.wrappers, is_transposed=env.observation_space != loaded.observation_space)
+    return loaded, env

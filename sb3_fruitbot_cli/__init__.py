@@ -27,6 +27,8 @@ from sb3_fruitbot_cli import (
 )
 
 _MODULES = (train, evaluate, compare, record, play, export, collect, report, sweep, bench, presets, agents, study)
+_OPEN_MODELS = (train, evaluate, compare, record, play, export, collect, sweep, study)
+_TRUST_HELP = "let a model that you did not train on this machine run the code that it holds or names"
 _COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
@@ -34,13 +36,17 @@ def main(argv: Sequence[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="sb3-fruitbot", description="Train and evaluate agents on Procgen.")
     parser.add_argument("--version", action="version", version=importlib.metadata.version("sb3-fruitbot"))
-    parser.set_defaults(command_line=shlex.join([parser.prog, *argv]))
+    parser.set_defaults(trust_code=False, command_line=shlex.join([parser.prog, *argv]))
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
-        module.add_arguments(subparsers.add_parser(name, help=module.__doc__, description=module.__doc__))
+        subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(subparser)
+        if module in _OPEN_MODELS:
+            subparser.add_argument("--trust-code", action="store_true", help=_TRUST_HELP)
     args = parser.parse_args(argv)
 
     from sb3_fruitbot.common.errors import one_line_errors
+    from sb3_fruitbot.common.trust import trusting_code
 
-    with one_line_errors(f"{parser.prog} {args.command}"):
+    with one_line_errors(f"{parser.prog} {args.command}"), trusting_code(args.trust_code):
         _COMMANDS[args.command].run(args)

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sb3_fruitbot.common.lookup import reading_only
+    from sb3_fruitbot.common.trust import reading_only
     from sb3_fruitbot.runs.folders import exclusive_use
     from sb3_fruitbot.runs.wandb_log import check_wandb
     from sb3_fruitbot.sweeps import JobOptions
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
         check_wandb(args.wandb_project)
     plan = SweepPlan(file, path, args.run)
     folder, jobs = SharedFolder(path, plan.run_names, _write_report), plan.unfinished_jobs()
-    options = JobOptions(args.threads, args.device, args.wandb_project)
+    options = JobOptions(args.threads, args.device, args.wandb_project, args.trust_code)
     queue, slots = None, []
     if args.slurm is None:
         slots = make_slots(options, args.workers, args.runs_per_gpu, args.ray_address, len(jobs))
@@ -59,6 +59,8 @@ def run(args: argparse.Namespace) -> None:
     elif not jobs:
         print(f"Run {args.run}, in {path / plan.chosen[args.run]}, is already finished")
     plan.warn_of_changed_code()
+    for job in jobs.values():
+        job.keep_private()
 
     with ExitStack() as stack:
         # Single runs share the sweep's folder, and each locks only its own.

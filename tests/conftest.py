@@ -8,7 +8,7 @@ import pytest
 import torch as th
 from hypothesis import settings
 
-from sb3_fruitbot.common import lookup
+from sb3_fruitbot.common import user_modules
 from tests.helpers import TINY_RUN, need, run_zoo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -33,6 +33,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="no GPU"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """The tests' trusted files and private settings stay out of the real home folder."""
+    os.environ["SB3_FRUITBOT_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(params=["envpool", pytest.param("procgen", marks=pytest.mark.official_engine)])
 def engine(request):
     need(request.param)
@@ -44,10 +50,11 @@ def in_tmp_path(tmp_path, monkeypatch):
     """An empty working folder. Whatever modules a test writes there are forgotten after it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(lookup, "_searched_folders", [])
+    monkeypatch.setattr(user_modules, "_searched_folders", [])
+    monkeypatch.setattr(user_modules, "_named", set())
     yield tmp_path
-    for name in lookup.user_modules():
-        del sys.modules[name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")]
+    for path in user_modules.user_modules():
+        del sys.modules[user_modules.module_name_of(path)]
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sb3_fruitbot.common.lookup import user_modules
+from sb3_fruitbot.common.user_modules import user_modules
 
 
 @contextmanager

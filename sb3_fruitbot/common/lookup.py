@@ -2,104 +2,27 @@
 
 import copy
 import importlib
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
-from pathlib import Path
-from types import ModuleType
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from torch import nn
 
+from sb3_fruitbot.common.allowed import is_allowed
 from sb3_fruitbot.common.checks import check_choice, check_keys
+from sb3_fruitbot.common.trust import check_may_run
+from sb3_fruitbot.common.user_modules import describe_missing, import_named
 
-#: The classes of these packages may be made for settings that someone else wrote.
-KNOWN_PACKAGES = (
-    "sb3_fruitbot.",
-    "stable_baselines3.",
-    "sb3_contrib.",
-    "rl_zoo3.wrappers.",
-    "rl_zoo3.callbacks.",
-    "rl_zoo3.gym_patches.",
-    "torch.nn.",
-    "torch.optim.",
-    "gymnasium.wrappers.",
-    "minigrid.wrappers.",
-)
-
+#: Finds what could name a class or a function, within any text.
+DOTTED_PATH = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
 _DATA = (str, int, float, list, tuple, type(None))
-_may_run_code = ContextVar("may_run_code", default=True)
-_searched_folders: list[Path] = []
-
-
-class NeedsCodeError(ValueError):
-    pass
-
-
-@contextmanager
-def reading_only() -> Iterator[None]:
-    """Settings are taken as data. One that needs anybody's Python to be run raises :class:`NeedsCodeError`."""
-    token = _may_run_code.set(False)
-    try:
-        yield
-    finally:
-        _may_run_code.reset(token)
-
-
-def check_may_run(what: str) -> None:
-    if not _may_run_code.get():
-        raise NeedsCodeError(f"{what} is code, which this command does not run")
-
-
-def search_in(folder: Path, first: bool = False) -> None:
-    """
-    Let modules be imported from ``folder``.
-
-    :param first: Let it hide other folders. By default it comes last, so that it hides no installed package.
-    """
-    folder = folder.resolve()
-    if _may_run_code.get() and folder.is_dir():
-        if folder not in _searched_folders:
-            _searched_folders.append(folder)
-            sys.path.append(str(folder))
-        if first:
-            sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
-
-
-def search_beside_source(value: Any) -> None:
-    """If an object comes from a module in the working folder or beside the script, count that module as the user's."""
-    package = str(getattr(value, "__module__", "")).partition(".")[0]
-    for folder in (Path.cwd(), Path(sys.path[0])):
-        if (folder / f"{package}.py").is_file() or (folder / package / "__init__.py").is_file():
-            search_in(folder)
-
-
-def searched_folders() -> list[Path]:
-    return list(dict.fromkeys([*_searched_folders, Path.cwd()]))
-
-
-def user_modules() -> dict[str, Path]:
-    """The source files that have been imported from the searched folders, by their paths within those."""
-    found = {}
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        if isinstance(file, str) and not name.startswith(("sb3_fruitbot", "custom_envs", "__")):
-            within = name.replace(".", "/") + ("/__init__.py" if file.endswith("__init__.py") else ".py")
-            if file.endswith(tuple(str(folder / within) for folder in _searched_folders)) and Path(file).is_file():
-                found[within] = Path(file)
-    return found
-
-
-def describe_missing(module: str) -> str:
-    places = ", ".join(map(str, searched_folders()))
-    return f"there is no {module.replace('.', '/')}.py in {places}, and no installed package of that name"
 
 
 def dotted_path(value: Any) -> str:
     """How a class or a function is written in a file. Any other value becomes text."""
-    return f"{value.__module__}.{value.__qualname__}" if hasattr(value, "__qualname__") else str(value)
+    if hasattr(value, "__qualname__"):
+        return f"{value.__module__}.{value.__qualname__}"
+    return str(value)
 
 
 def resolve(what: str, value: Any, by_name: Mapping[str, Any] | None = None) -> Any:
@@ -116,26 +39,24 @@ def resolve(what: str, value: Any, by_name: Mapping[str, Any] | None = None) -> 
 
 def _import(what: str, path: str) -> Any:
     module_name, _, name = path.rpartition(".")
-    if not path.startswith(KNOWN_PACKAGES) or "(" in path:
+    if not is_allowed(path, as_algorithm=what in ("algo", "algorithm")):
         check_may_run(f"The {what} {path}")
-        search_in(Path.cwd())
     if not all(part.isidentifier() for part in path.split(".")):
         raise ValueError(f"The {what} {path!r} is not a dotted path, such as myfile.MyClass")
     try:
-        module = importlib.import_module(module_name)
+        if is_allowed(path, as_algorithm=True):
+            module = importlib.import_module(module_name)
+        else:
+            module = import_named(module_name)
     except ImportError as error:
         is_missing = f"{module_name}.".startswith(f"{error.name}.")
-        raise ValueError(
-            f"Cannot import the {what} {path}: {describe_missing(module_name) if is_missing else error}"
-        ) from error
+        reason = describe_missing(module_name) if is_missing else error
+        raise ValueError(f"Cannot import the {what} {path}: {reason}") from error
     if not hasattr(module, name):
         check_keys(f"name in {module_name}", [name], getattr(module, "__all__", [key for key in dir(module) if key[0] != "_"]))
     found = getattr(module, name)
     if not callable(found):
         raise ValueError(f"The {what} {path} is neither a class nor a function")
-    # A module also holds whatever it imported.
-    if not (isinstance(found, type) and dotted_path(found).startswith(KNOWN_PACKAGES)):
-        check_may_run(f"The {what} {path}")
     return found
 
 
@@ -218,3 +139,10 @@ def map_settings(function: Callable[[Any], Any], settings: Any) -> Any:
     if isinstance(settings, list | tuple):
         return [map_settings(function, value) for value in settings]
     return function(settings)
+
+
+def leaves_of(settings: Any) -> list[Any]:
+    """All keys and values within some settings."""
+    leaves: list[Any] = []
+    map_settings(leaves.append, settings)
+    return leaves

@@ -5,7 +5,7 @@ from typing import Any
 import ale_py
 import gymnasium as gym
 
-from sb3_fruitbot.common.lookup import check_may_run
+from sb3_fruitbot.common.trust import check_may_run
 from sb3_fruitbot.envs.wrappers import Step
 
 

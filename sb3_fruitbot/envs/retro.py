@@ -8,13 +8,16 @@ from typing import Any
 
 import gymnasium as gym
 
-from sb3_fruitbot.common.lookup import check_may_run
+from sb3_fruitbot.common.trust import check_may_run
 from sb3_fruitbot.envs import retro_worker
 from sb3_fruitbot.envs.gym_task import GymTask
 from sb3_fruitbot.envs.wrappers import Reset, Step
 
-#: Run as a script, the worker would have this folder on its import path.
-_WORKER = f"import runpy; runpy.run_path({retro_worker.__file__!r}, run_name='__main__')"
+#: Run as a script, the worker would have this folder on its import path. Nor may the working folder be there.
+_WORKER = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    f"import runpy; runpy.run_path({retro_worker.__file__!r}, run_name='__main__')"
+)
 
 
 @dataclass(frozen=True)

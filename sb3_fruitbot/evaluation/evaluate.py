@@ -86,7 +86,7 @@ def evaluate(
     [200, 201, 202]
 
     :param model: A model file, a run folder, the name of a shipped agent, a model in memory, or any other object
-        with SB3's ``predict``. Model files hold pickles, so they must come from a source that you trust.
+        with SB3's ``predict``.
     :param start_level: The first level to play
     :param num_levels: How many levels to play
     :param levels: Levels to play, in place of a range

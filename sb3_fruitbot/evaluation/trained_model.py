@@ -1,7 +1,6 @@
 """A model together with the game that it plays and the levels that it has seen."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from typing_extensions import Unpack
 
 from sb3_fruitbot.common.checks import check_integer, check_keys
 from sb3_fruitbot.common.lookup import Part, as_list, has_own_predict, parse_parts, resolve
+from sb3_fruitbot.common.trust import trusting_code
 from sb3_fruitbot.envs.catalog import GYM_GAMES
 from sb3_fruitbot.envs.levels import Split
 from sb3_fruitbot.envs.procgen.config import GameConfig
@@ -23,6 +23,8 @@ from sb3_fruitbot.evaluation.model_players import Predictor
 from sb3_fruitbot.storage.history import describe_env
 from sb3_fruitbot.storage.model_file import ModelFile
 from sb3_fruitbot.storage.model_info import ModelInfo
+from sb3_fruitbot.storage.objects import check_available
+from sb3_fruitbot.storage.origin import Origin
 from sb3_fruitbot.storage.record import PLAYING_KEYS, RunRecord
 
 MAX_LEVELS = 20_000
@@ -42,6 +44,8 @@ class ModelOptions(TypedDict, total=False):
     :param player: Takes the place of the model's own players, and is written as in an entry. ``False`` leaves none.
     :param wrap_env: Applies the wrappers that the model needs, in place of those that it records. Any
         :class:`TrainingOnlyWrapper` is taken out again.
+    :param env_wrapper: The same for Gymnasium wrappers, written as in an entry. An empty list leaves none.
+    :param trust_code: Let a model that you did not train on this machine run the code that it holds or names
     :param game: For a model that does not record its training: its game, by default that of its env, or ``fruitbot``
     :param train_levels: The ``(start_level, num_levels)`` of training that the model does not record
     :param members: For an object that is no SB3 model, such as an ensemble: the models that it is made of.
@@ -55,6 +59,8 @@ class ModelOptions(TypedDict, total=False):
     visuals: Mapping[str, bool] | None
     player: object
     wrap_env: Callable[[VecEnv], VecEnv] | None
+    env_wrapper: object
+    trust_code: bool
     game: str | None
     train_levels: tuple[int, int] | None
     members: ModelSource | Sequence[ModelSource] | None
@@ -84,12 +90,13 @@ class TrainedModel:
             with SB3's ``predict``
         """
         check_keys("option", options, ModelOptions.__annotations__)
-        if isinstance(model, BaseAlgorithm):
-            trained = cls._in_memory(model, options)
-        elif isinstance(model, str | os.PathLike):
-            trained = cls._in_file(ModelFile.open(model), options)
-        else:
-            trained = cls._of_members(model, options)
+        with trusting_code(options.get("trust_code", False)):
+            if isinstance(model, BaseAlgorithm):
+                trained = cls._in_memory(model, options)
+            elif isinstance(model, str | os.PathLike):
+                trained = cls._in_file(ModelFile.open(model), options)
+            else:
+                trained = cls._of_members(model, options)
         if options.get("player") is not None:
             trained.agent = Agent(trained.agent.model, parse_parts("player", options["player"]))
         with closing(trained.task.make_env(1, None, training=False)) as env:
@@ -100,26 +107,32 @@ class TrainedModel:
 
     @classmethod
     def _in_memory(cls, model: BaseAlgorithm, options: ModelOptions) -> "TrainedModel":
-        run, gaps = _known_training(ModelInfo.of(vars(model)), model.env, options)
+        info = ModelInfo.of(vars(model))
+        run, gaps = _known_training(info, Origin.of_model(model, info.run), model.env, options)
         gaps.pop("predict", None)
-        return cls._with_task(model, run, gaps, options)
+        return cls._with_task(model, info, run, gaps, options)
 
     @classmethod
     def _in_file(cls, file: ModelFile, options: ModelOptions) -> "TrainedModel":
         device = options.get("device", "auto")
-        policy = file.load_policy(device)
-        run, gaps = _known_training(file.info, None, options)
-        model = _model_with_own_predict(file, run, device, gaps) or policy
-        return replace(cls._with_task(model, run, gaps, options), file=file)
+        run, gaps = _known_training(file.info, file.origin, None, options)
+        algorithm = run.hyperparams.get("algorithm")
+        model: Predictor
+        # Only the whole model can act otherwise than its policy.
+        if algorithm and has_own_predict(resolve("algorithm", algorithm)):
+            model = file.load_model(resolve("algorithm", algorithm), device=device)
+        else:
+            model = file.load_policy(device)
+        return replace(cls._with_task(model, file.info, run, gaps, options), file=file)
 
     @classmethod
-    def _with_task(cls, model: Predictor, run: RunRecord, gaps: dict[str, str], options: ModelOptions) -> "TrainedModel":
-        task = run.task.for_evaluation(options.get("distribution_mode"), options.get("stages"))
+    def _with_task(
+        cls, model: Predictor, info: ModelInfo, run: RunRecord, gaps: dict[str, str], options: ModelOptions
+    ) -> "TrainedModel":
+        task = _with_given_wrappers(run.task.for_evaluation(options.get("distribution_mode"), options.get("stages")), options)
+        _check_has_its_wrappers(info, task, options)
         if task.distribution_mode != run.task.distribution_mode:
             gaps["mode"] = f"The model was trained in {run.task.distribution_mode} mode."
-        if wrap_env := options.get("wrap_env"):
-            task = _under(task, wrap_env)
-            gaps.pop("wrappers", None)
         return cls(Agent.of(model, run.hyperparams.get("player")), run, task, list(gaps.values()))
 
     @classmethod
@@ -176,38 +189,48 @@ class TrainedModel:
         return task.label(self.run.trained_levels)
 
 
-def warn_of_unused_player(run: RunRecord, what: str) -> None:
-    """:param what: Something that uses the model alone, such as ``predict``"""
-    if names := [part.short_name for part in parse_parts("player", run.hyperparams.get("player"))]:
-        warnings.warn(f"The model is scored through {' and '.join(names)}, which {what} does not use", stacklevel=3)
+def _with_given_wrappers(task: Task, options: ModelOptions) -> Task:
+    wrappers = task.wrappers
+    if wrap_env := options.get("wrap_env"):
+        wrappers = replace(wrappers, batched=[Part("wrap_env", wrap_env, {})], frame_stack=None)
+    if options.get("env_wrapper") is not None:
+        wrappers = replace(wrappers, single=parse_parts("env_wrapper", options["env_wrapper"]))
+    return replace(task, wrappers=wrappers)
 
 
-def _model_with_own_predict(file: ModelFile, run: RunRecord, device: str, gaps: dict[str, str]) -> BaseAlgorithm | None:
-    """The whole model, if its algorithm acts otherwise than its policy."""
-    if not (name := run.hyperparams.get("algorithm")):
-        return None
-    try:
-        algorithm = resolve("algorithm", name)
-    except ValueError:
-        gaps["predict"] = f"The algorithm {name} cannot be imported, so any predict of its own is not used."
-        return None
-    if not has_own_predict(algorithm):
-        return None
-    return file.load_model(algorithm, device=device)
+def _check_has_its_wrappers(info: ModelInfo, task: Task, options: ModelOptions) -> None:
+    """A model from the user's own code knows only the names of the wrappers that are not ours."""
+    if not (info.unknown_wrappers or info.env_wrappers):
+        return
+    with closing(task.make_env(1, None, training=False)) as env:
+        played = describe_env(env) or {"unknown_wrappers": [], "env_wrappers": []}
+    kinds = {
+        "wrap_env": (info.unknown_wrappers, played["unknown_wrappers"]),
+        "env_wrapper": (info.env_wrappers, played["env_wrappers"]),
+    }
+    for option, (needed, present) in kinds.items():
+        missing = [name for name in needed if name not in present]
+        if missing and options.get(option) is None:
+            raise ValueError(
+                f"The model was trained under {' and '.join(missing)}, which its file does not hold. "
+                f"In Python, pass the wrappers that it needs as {option}"
+            )
 
 
-def _known_training(info: ModelInfo, env: VecEnv | None, options: ModelOptions) -> tuple[RunRecord, dict[str, str]]:
+def _known_training(
+    info: ModelInfo, origin: Origin, env: VecEnv | None, options: ModelOptions
+) -> tuple[RunRecord, dict[str, str]]:
     """The model's record, with what the options add to it, and the gaps that are left."""
     gaps = dict(info.gaps)
     if info.run is None:
         run = _assumed_run(env, options)
-        run.frames = info.steps * _under(run.task, options.get("wrap_env")).interface.frames_per_step
+        run.frames = info.steps * _with_given_wrappers(run.task, options).interface.frames_per_step
         gaps["levels"] = (
             f"The model does not say what it was trained on. The labels assume {run.game} {run.task.describe_training()}."
         )
         return run, gaps
 
-    run, game = info.run.with_objects(PLAYING_KEYS), options.get("game")
+    run, game = restore_for_play(info.run, origin, options.get("player") is None), options.get("game")
     if game is not None and game.lower() != run.game.lower():
         raise ValueError(f"The model was trained on {run.game}, not on {game}")
     if train_levels := options.get("train_levels"):
@@ -215,6 +238,23 @@ def _known_training(info: ModelInfo, env: VecEnv | None, options: ModelOptions) 
         levels = replace(run.task.requested(*train_levels), game=None, mode=None)
         run = run.changed(earlier_levels=[*run.earlier_levels, levels])
     return run, gaps
+
+
+def restore_for_play(run: RunRecord, origin: Origin, with_players: bool = True) -> RunRecord:
+    """
+    A model's record, in which all that playing needs is the code that trained it.
+
+    :param with_players: False leaves the model's own players out, so that their code is not needed
+    """
+    if not with_players:
+        run = run.changed(hyperparams={key: value for key, value in run.hyperparams.items() if key != "player"})
+    run = origin.restore(run, PLAYING_KEYS)
+    check_available({key: run.hyperparams.get(key) for key in PLAYING_KEYS})
+    if not origin.is_trusted:
+        # A game's own options can name code too.
+        with origin.using():
+            run.task.make_env(1, None, training=False).close()
+    return run
 
 
 def _assumed_run(env: VecEnv | None, options: ModelOptions) -> RunRecord:
@@ -230,13 +270,6 @@ def _assumed_run(env: VecEnv | None, options: ModelOptions) -> RunRecord:
         env_kwargs["start_level"], env_kwargs["num_levels"] = train_levels
     game = GameConfig.parse(game or own["game"]).game
     return RunRecord(game=game, algo="", seed=None, hyperparams={"env_kwargs": env_kwargs, **own["wrappers"]})
-
-
-def _under(task: Task, wrap_env: Callable[[VecEnv], VecEnv] | None) -> Task:
-    """The task with the user's wrappers, if there are any, in place of its batched ones."""
-    if wrap_env is None:
-        return task
-    return replace(task, wrappers=replace(task.wrappers, batched=[Part("wrap_env", wrap_env, {})], frame_stack=None))
 
 
 def _check_fits(policy: BasePolicy, env: VecEnv, game: str) -> None:

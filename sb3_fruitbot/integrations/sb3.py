@@ -21,7 +21,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_fruitbot.integrations import patch
 from sb3_fruitbot.planner.policy import PlannerPolicy
 from sb3_fruitbot.planner.update import PlannerUpdate
-from sb3_fruitbot.ppo.base import ProcgenAlgorithm
+from sb3_fruitbot.ppo.base import PathOrFile, ProcgenAlgorithm
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
 from sb3_fruitbot.ppo.state import declared_names
 from sb3_fruitbot.ppo.update import PPOUpdate
@@ -38,6 +38,7 @@ def patch_sb3() -> None:
         patch(algorithm, "_excluded_save_params", _excluded_save_params)
     patch(BaseAlgorithm, "_setup_learn", _setup_learn)
     patch(BaseAlgorithm, "_update_info_buffer", _update_info_buffer)
+    patch(BaseAlgorithm, "save", _save)
 
 
 def _train(stock: Callable[..., None], model: BaseAlgorithm) -> None:
@@ -85,6 +86,11 @@ def _update_info_buffer(
 ) -> None:
     history.note_step(model, infos)
     stock(model, infos, dones)
+
+
+def _save(stock: Callable[..., None], model: BaseAlgorithm, path: PathOrFile, *args: Any, **kwargs: Any) -> None:
+    stock(model, path, *args, **kwargs)
+    history.note_saving(model, path)
 
 
 def _twin(model: BaseAlgorithm) -> ProcgenAlgorithm | None:

@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from sb3_fruitbot.common.checks import check_integer, check_number
 from sb3_fruitbot.common.files import check_writable, write_text
+from sb3_fruitbot.common.privacy import without_home
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.levels import Levels
 from sb3_fruitbot.envs.procgen.config import GameConfig
@@ -20,6 +21,7 @@ from sb3_fruitbot.evaluation.scores import Evaluation, Score
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.networks.augmentation import parse_augmentations
 from sb3_fruitbot.runs.driver import open_run
+from sb3_fruitbot.runs.folders import HYPERPARAMS_FILE
 from sb3_fruitbot.runs.options import RunOptions
 from sb3_fruitbot.runs.resume import Resumption
 from sb3_fruitbot.runs.run import Run
@@ -28,7 +30,6 @@ from sb3_fruitbot.settings.presets import Presets
 from sb3_fruitbot.settings.spec import RunSpec
 from sb3_fruitbot.storage.finding import find_model
 
-HYPERPARAMS_FILE = "hyperparams.yml"
 _STEPS_PER_UPDATE = 256
 _MINIBATCHES = 4
 #: An IMPALA network takes hours for this many frames on a laptop's CPU.
@@ -86,9 +87,9 @@ def train(flags: argparse.Namespace) -> None:
     start = resumed = None
     if flags.model_loc:
         start = Resumption.of(flags.model_loc, adds_budget=True)
-        resumed = start.settings
-    if resumed and resumed.algo:
-        algo = resumed.algo
+        resumed = start.file
+        if start.model.run and start.model.run.algo:
+            algo = start.model.run.algo
 
     def choose(presets: Presets) -> RunSpec:
         return choose_spec(game, entry_from_flags(flags, presets), algo, seed, resumed=resumed)
@@ -128,7 +129,7 @@ def _write_hyperparams(run: Run, start: Resumption | None) -> None:
     if start:
         command += f" -i {shlex.quote(str(start.file.path))} -n {spec.entry.n_timesteps}"
     entry = yaml.safe_dump({spec.game: run.record.to_dict()["hyperparams"]})
-    write_text(run.folder / HYPERPARAMS_FILE, f"# {' '.join(command.splitlines())}\n{entry}")
+    write_text(run.folder / HYPERPARAMS_FILE, f"# {' '.join(without_home(command).splitlines())}\n{entry}")
 
 
 def evaluate(flags: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 
 from sb3_fruitbot.common.files import check_writable, write_bytes, write_text
 from sb3_fruitbot.envs.task import Task
-from sb3_fruitbot.evaluation.trained_model import TrainedModel, warn_of_unused_player
+from sb3_fruitbot.evaluation.trained_model import TrainedModel
 
 #: Neither is the batch size that the network is traced with.
 _CHECKED_BATCH_SIZES = (1, 16)
@@ -50,7 +50,6 @@ def export_onnx(trained: TrainedModel, path: Path) -> Path:
     _check_exportable(policy, task)
     if trained.agent.has_own_predict:
         raise ValueError("This model cannot be exported: it has a predict of its own, which would not be inside the file")
-    warn_of_unused_player(trained.run, "the exported file")
     space = task.interface.observation_space
     network = _GreedyNetwork(policy, space.shape != policy.observation_space.shape).eval()
     table = {

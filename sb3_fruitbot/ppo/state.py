@@ -14,6 +14,7 @@ import cloudpickle
 import torch as th
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from sb3_fruitbot.common.trust import load_tensors
 from sb3_fruitbot.ppo.replay import ReplayStore
 
 _MEMBER = "training_state.pt"
@@ -86,6 +87,6 @@ def restore_state(source: Path | IO[bytes], state: Mapping[str, StateAttribute])
             return
         with archive.open(_MEMBER) as member:
             # torch seeks back and forth, which within a zip file means reading it again each time.
-            stored = th.load(io.BytesIO(member.read()), map_location="cpu", weights_only=False)
+            stored = load_tensors(io.BytesIO(member.read()))
     for key in state.keys() & stored.keys():
         state[key].restore(stored[key])

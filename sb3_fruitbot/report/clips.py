@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sb3_fruitbot.common.files import read_json, write_bytes
-from sb3_fruitbot.common.lookup import NeedsCodeError, check_may_run, search_in
+from sb3_fruitbot.common.trust import NeedsCodeError, check_may_run
 from sb3_fruitbot.evaluation.evaluate import Evaluator
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
@@ -15,9 +15,11 @@ from sb3_fruitbot.outputs.video import closing_clip
 from sb3_fruitbot.report.groups import Group
 from sb3_fruitbot.report.runs import StoredRun
 from sb3_fruitbot.storage.finding import newest_model
-from sb3_fruitbot.storage.record import CODE_FOLDER, PLAYING_KEYS
+from sb3_fruitbot.storage.origin import Origin, kept_code_of
+from sb3_fruitbot.storage.record import RUN_FILE
 
 _LEVELS_FOR_UNFINISHED_RUNS = 32
+_KEYS_OF_THE_ENV = ("task", "env_kwargs", "env_wrapper", "vec_env_wrapper")
 
 
 class _Played(NamedTuple):
@@ -46,15 +48,16 @@ def _episodes(group: Group) -> Iterator[_Played]:
         elif model := newest_model(run.folder):
             check_may_run(f"The model {model.name}")
             print(f"Loading {model}")
-            trained = TrainedModel.open(model)
+            trained = TrainedModel.open(model, trust_code=True)
             score = Evaluator(trained.agent).validate(trained.task, trained.split, _LEVELS_FOR_UNFINISHED_RUNS)
             yield from (_Played(run, score.label, episode.to_dict()) for episode in score.episodes)
 
 
 def _write_clip(played: _Played, path: Path) -> dict[str, Any]:
     record, level = played.run.record, played.episode["level"]
-    search_in(played.run.folder / CODE_FOLDER)
-    record = record.with_objects(PLAYING_KEYS)
+    # Without --load-models, the report only reads, and then no origin runs any code.
+    origin = Origin(str(played.run.folder), True, kept_code_of(record.code, played.run.folder / RUN_FILE))
+    record = origin.restore(record, _KEYS_OF_THE_ENV)
     task = record.task.final_tests(record.split).get(played.label, record.task).on_levels(record.task.levels.at(level, 1))
     write_bytes(path, closing_clip(task, level, played.episode["actions"]))
     caption = f"{played.label} {task.describe()}, return {played.episode['return']:g} in {played.episode['frames']} frames"

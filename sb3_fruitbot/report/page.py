@@ -11,7 +11,7 @@ import matplotlib
 import pandas as pd
 
 from sb3_fruitbot.common.files import write_text
-from sb3_fruitbot.common.lookup import reading_only
+from sb3_fruitbot.common.trust import reading_only
 from sb3_fruitbot.report import drawing, plots
 from sb3_fruitbot.report.aggregates import Benchmark, find_benchmarks
 from sb3_fruitbot.report.clips import write_clips

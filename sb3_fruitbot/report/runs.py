@@ -77,7 +77,7 @@ class StoredRun:
     def settings(self) -> dict[str, str]:
         """All that was chosen for the run apart from its game and seed, by dotted keys."""
         record = self.record
-        settings = {"algo": record.algo, **record.hyperparams}
+        settings = {"algo": record.algo, **record.to_dict()["hyperparams"]}
         if record.steps_before_budget:
             settings[EARLIER_STEPS] = record.steps_before_budget
         if assumed := [levels.describe() for levels in record.earlier_levels if levels.game is None]:

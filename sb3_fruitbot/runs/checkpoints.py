@@ -8,6 +8,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from sb3_fruitbot.common.files import atomic_path, flush_to_disk
+from sb3_fruitbot.common.trust import note_as_own
 from sb3_fruitbot.envs.normalization import read_statistics, restore_statistics
 from sb3_fruitbot.envs.task import MONITOR_FILE
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
@@ -15,11 +16,13 @@ from sb3_fruitbot.ppo.base import NonFiniteLossError
 from sb3_fruitbot.ppo.state import replay_store_keys
 from sb3_fruitbot.runs.logs import LOG_FILES, PROGRESS_FILE
 from sb3_fruitbot.storage.finding import BEST_MODEL_FILE, CHECKPOINT_FILE
-from sb3_fruitbot.storage.record import CODE_FOLDER, PRESETS_FILE, RUN_FILE, RunRecord
+from sb3_fruitbot.storage.kept_code import CODE_FOLDER
+from sb3_fruitbot.storage.record import PRESETS_FILE, RUN_FILE, RunRecord
 from sb3_fruitbot.storage.saving import save_model
 
 REPLAY_BUFFER_FILE = "replay_buffer.pkl"
-_OUR_NAMES = (
+#: All that a run may write into its folder, besides its final model.
+RUN_FOLDER_NAMES = (
     *LOG_FILES,
     *(RUN_FILE, PRESETS_FILE, SCORES_FILE, CODE_FOLDER, BEST_MODEL_FILE, CHECKPOINT_FILE, REPLAY_BUFFER_FILE),
     *("checkpoints", "tensorboard"),
@@ -28,7 +31,9 @@ _OUR_NAMES = (
 
 def final_model_name(name: str) -> str:
     """It names a zip file and a folder. A user's task may be called anything, and must not take a name of the run's own."""
-    is_ours = name.lower() in _OUR_NAMES or f"{name.lower()}.zip" in _OUR_NAMES or name.lower().startswith("rl_model_")
+    is_ours = (
+        name.lower() in RUN_FOLDER_NAMES or f"{name.lower()}.zip" in RUN_FOLDER_NAMES or name.lower().startswith("rl_model_")
+    )
     if is_ours or name.startswith("."):
         return f"model_{name}"
     return name
@@ -97,3 +102,5 @@ class Checkpoints:
         if isinstance(self.model, OffPolicyAlgorithm):
             with atomic_path(self.folder / REPLAY_BUFFER_FILE) as partial, partial.open("wb") as file:
                 self.model.save_replay_buffer(file)
+                file.flush()
+                note_as_own(partial, self.record.run_id)

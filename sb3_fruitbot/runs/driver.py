@@ -12,7 +12,8 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_fruitbot.common.files import claim_numbered_folder
-from sb3_fruitbot.runs.folders import exclusive_use, run_state
+from sb3_fruitbot.common.lookup import leaves_of
+from sb3_fruitbot.runs.folders import check_has_room, exclusive_use, run_state
 from sb3_fruitbot.runs.options import RunOptions
 from sb3_fruitbot.runs.resume import Resumption
 from sb3_fruitbot.runs.run import Run
@@ -21,6 +22,7 @@ from sb3_fruitbot.runs.wandb_log import check_wandb
 from sb3_fruitbot.settings.choosing import EnvChoice, PresetChoice, choose_spec
 from sb3_fruitbot.settings.presets import Presets
 from sb3_fruitbot.settings.spec import RunSpec
+from sb3_fruitbot.storage.objects import find_unavailable
 from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
 
 
@@ -45,6 +47,7 @@ def open_run(choose: Callable[[Presets], RunSpec], options: RunOptions, start: R
         state = run_state(folder, presets.choice.new_record(), options.folder_flag)
         if state == "new":
             run = Run(presets.choice, options, start)
+            check_has_room(folder, run.name, options.folder_flag)
         else:
             run = _continued_run(folder, presets.choice, options)
         if state == "finished":
@@ -58,9 +61,13 @@ def open_run(choose: Callable[[Presets], RunSpec], options: RunOptions, start: R
 
 def _continued_run(folder: Path, spec: RunSpec, options: RunOptions) -> Run:
     resumption = Resumption.of(folder, adds_budget=False)
+    recorded = resumption.model.run
     # A class from a notebook or a Python config may have been edited since, so the run takes its own copies.
-    if resumption.settings and resumption.settings.pickles:
-        spec = replace(RunSpec.from_record(resumption.settings), method=spec.method)
+    if recorded and recorded.pickles:
+        keys = [key for key, value in recorded.hyperparams.items() if recorded.pickles.keys() & set(leaves_of(value))]
+        stored = resumption.file.origin.restore(recorded, keys).hyperparams
+        own_copies = {key: stored[key] for key in keys if not find_unavailable(stored[key])}
+        spec = replace(RunSpec.parse(spec.game, spec.algo, spec.seed, spec.hyperparams | own_copies), method=spec.method)
     return Run(spec, options, resumption)
 
 
@@ -95,10 +102,10 @@ class Request:
 
     def spec(self, seed: int | None, presets: Presets | None = None) -> RunSpec:
         """Without an ``env``, it is for the resumed model's game, or else for FruitBot."""
-        resumed = self.resumption.settings if self.resumption else None
+        resumed = self.resumption.file if self.resumption else None
         env = self.env
         if env is None:
-            env = resumed.game if resumed else "fruitbot"
+            env = resumed.info.run.game if resumed and resumed.info.run else "fruitbot"
         overrides = dict(self.overrides)
         if self.fine_tune:
             overrides["fine_tune"] = os.fspath(self.fine_tune)

@@ -8,12 +8,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
-from sb3_fruitbot.runs.logs import PROGRESS_FILE
+from sb3_fruitbot.runs.checkpoints import RUN_FOLDER_NAMES, final_model_name
+from sb3_fruitbot.runs.logs import OUTPUT_FILE, PROGRESS_FILE
 from sb3_fruitbot.settings.python_text import DICT_KEYS, read_as_data
 from sb3_fruitbot.storage.finding import newest_model
-from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
+from sb3_fruitbot.storage.record import PRESETS_FILE, RUN_FILE, RunRecord
 
 _LOCK_FILE = ".lock"
+#: The study's runs have their entry in this.
+HYPERPARAMS_FILE = "hyperparams.yml"
 
 
 @contextmanager
@@ -61,6 +64,19 @@ def run_state(folder: Path, record: RunRecord, folder_flag: str) -> str:
     if (folder / SCORES_FILE).is_file():
         return "finished"
     return "started" if newest_model(folder) else "new"
+
+
+def check_has_room(folder: Path, run_name: str, folder_flag: str) -> None:
+    """Refuse a folder in which a new run would replace or join a file that is not from an earlier attempt at it."""
+    if (folder / RUN_FILE).is_file():
+        return
+    model = final_model_name(run_name)
+    # These two are written before the record. The first is only added to, and the second says if it is ours.
+    names = [name for name in RUN_FOLDER_NAMES if name not in (OUTPUT_FILE, PRESETS_FILE)]
+    names += [f"{model}.zip", f"{model}/config.yml", HYPERPARAMS_FILE]
+    for path in [*(folder / name for name in names), *folder.glob("rl_model_*")]:
+        if path.exists():
+            raise ValueError(f"{path} is in the way of the run's own files. Choose another {folder_flag}")
 
 
 def differing_settings(first: RunRecord, second: RunRecord) -> list[str]:

@@ -2,18 +2,22 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from sb3_fruitbot.common.files import write_bytes
+from sb3_fruitbot.common.trust import is_trusted
 from sb3_fruitbot.envs.levels import ASSUMED_TRAINING_LEVELS
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
 from sb3_fruitbot.runs.checkpoints import REPLAY_BUFFER_FILE
 from sb3_fruitbot.storage.finding import BEST_MODEL_FILE, CHECKPOINT_FILE, newest_model, read_steps
 from sb3_fruitbot.storage.model_file import ModelFile
 from sb3_fruitbot.storage.model_info import ModelInfo
+from sb3_fruitbot.storage.pickles import unpickle_file
 from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
 
 
@@ -45,7 +49,7 @@ class Resumption:
         :param name: A model file, a run folder, or the name of a shipped agent
         :param adds_budget: By default, only if the model's run is over, its final scores included
         """
-        file = ModelFile.open(name)
+        file = ModelFile.open(name, for_training=True)
         folder = _run_folder_of(file)
         if adds_budget is None:
             adds_budget = file.info.steps_left == 0 and (folder is None or (folder / SCORES_FILE).is_file())
@@ -53,7 +57,7 @@ class Resumption:
         if folder and (checkpoint := folder / CHECKPOINT_FILE).is_file() and not checkpoint.samefile(file.path):
             with suppress(ValueError):
                 if read_steps(checkpoint) == file.info.steps:
-                    file = ModelFile(checkpoint)
+                    file = ModelFile(checkpoint, for_training=True)
         return cls(file, folder, adds_budget)
 
     @property
@@ -97,10 +101,24 @@ class Resumption:
 
     def refill_replay_buffer(self, model: OffPolicyAlgorithm) -> None:
         """Load the buffer that the run left beside the model, or else warm up again."""
-        if (path := self.file.path.with_name(REPLAY_BUFFER_FILE)).is_file():
-            model.load_replay_buffer(path)
-        else:
+        path = self.file.path.with_name(REPLAY_BUFFER_FILE)
+        if not path.is_file():
             model.learning_starts += model.num_timesteps
+            return
+        run_id = self.model.run.run_id if self.model.run else None
+        with path.open("rb") as file:
+            origin = replace(self.file.origin, name=str(path), is_trusted=is_trusted(file, run_id))
+            file.seek(0)
+            with origin.using():
+                buffer = unpickle_file(file)
+        if not isinstance(buffer, ReplayBuffer):
+            raise ValueError(f"{path} is not a replay buffer")
+        # As SB3's load_replay_buffer does, which would unpickle freely.
+        model.replay_buffer, buffer.device = buffer, model.device
+        if isinstance(buffer, HerReplayBuffer):
+            assert model.env is not None
+            buffer.set_env(model.env)
+            buffer.truncate_last_trajectory()
 
 
 def _run_folder_of(file: ModelFile) -> Path | None:

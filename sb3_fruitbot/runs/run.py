@@ -33,7 +33,8 @@ from sb3_fruitbot.runs.user_code import changed_modules, keep_user_code
 from sb3_fruitbot.runs.wandb_log import WandbLog
 from sb3_fruitbot.settings.spec import RunSpec
 from sb3_fruitbot.storage.history import HISTORY_ATTRIBUTE
-from sb3_fruitbot.storage.record import CODE_FOLDER, RunRecord
+from sb3_fruitbot.storage.kept_code import CODE_FOLDER
+from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.storage.saving import save_model
 
 _LOG_ROWS = 100
@@ -111,7 +112,7 @@ class Run:
         record.write(folder)
         # The zoo's enjoy looks for this.
         write_text(self.model_path.with_suffix("") / "config.yml", yaml.safe_dump(record.to_dict()["hyperparams"]))
-        keep_user_code(folder, steps, source)
+        keep_user_code(folder, record, steps, source)
         board = self._board = self._make_board()
         model.set_logger(make_logger(folder, source, steps, options.verbose, board))
         start_episode_log(self._env, folder, record.game, source, record.episodes, record.seconds)

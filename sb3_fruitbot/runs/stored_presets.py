@@ -53,6 +53,8 @@ class StoredPresets(Generic[Choice]):
         path = self._folder / PRESETS_FILE
         if not path.is_file():
             return self._guess()
+        if not path.read_bytes().startswith(_HEADER.strip().encode()):
+            raise ValueError(f"{path} is in the way of the run's own file of that name. Rename it, or choose another folder")
         stored = read_yaml(path)
         if not (isinstance(stored, dict) and all(isinstance(entries, dict) for entries in stored.values())):
             raise ValueError(f"{path} is damaged: it must hold presets by their names")

@@ -20,7 +20,7 @@ from sb3_fruitbot.settings.presets import Presets, entry_keys
 from sb3_fruitbot.settings.python_text import DICT_KEYS, read_as_data
 from sb3_fruitbot.settings.spec import RunSpec
 from sb3_fruitbot.storage.model_file import ModelFile
-from sb3_fruitbot.storage.objects import as_data
+from sb3_fruitbot.storage.objects import as_data, check_available, find_unavailable
 from sb3_fruitbot.storage.record import RunRecord
 
 _POLICY_KEYS = ("policy", "policy_kwargs")
@@ -36,31 +36,29 @@ def choose_spec(
     seed: int | None = None,
     frames: Any = None,
     overrides: Mapping[str, Any] | None = None,
-    resumed: RunRecord | None = None,
+    resumed: ModelFile | None = None,
     presets: Presets | None = None,
 ) -> RunSpec:
     """
     The first arguments are those of :func:`sb3_fruitbot.train`.
 
-    :param resumed: The settings of a model to go on training, which keeps its policy
+    :param resumed: A model to go on training, which keeps its policy
     :param presets: By default, the shipped ones
     """
     overrides = dict(overrides or {})
     if frames is not None and "n_timesteps" in overrides:
         raise ValueError("Give the budget as frames or as n_timesteps, not as both")
-    earlier, start_model = resumed, None
-    if earlier is None and overrides.get("fine_tune"):
-        start_model = ModelFile.open(overrides["fine_tune"])
-        earlier = start_model.settings
-    # A model from the user's own code records its env, and no other settings.
-    if earlier and not earlier.algo:
-        earlier = None
+    start_model = None
+    if resumed is None and overrides.get("fine_tune"):
+        start_model = ModelFile.open(overrides["fine_tune"], for_training=True)
+    earlier = _settings_of(resumed or start_model)
     algo, algorithm = _choose_algorithm(algo or (earlier.algo if earlier else "ppo"))
     game, method, entry = _choose_entry(env, preset, algo, earlier, presets or Presets())
     entry = _with_dicts_as_data(entry) | algorithm
     absent = [path for path, value in overrides.items() if not override(entry, path, value)]
     if resumed and earlier:
         entry = _with_policy_of(earlier, entry)
+    check_available(entry)
     spec = RunSpec.parse(game, algo, seed, entry)
     for path in absent:
         _check_could_be_set(spec, path)
@@ -68,6 +66,19 @@ def choose_spec(
         spec = spec.with_frames(frames)
     check_run(spec)
     return replace(spec, method=method, start_model=start_model)
+
+
+def _settings_of(model: ModelFile | None) -> RunRecord | None:
+    """A model from the user's own code records its env, and no other settings."""
+    if model is None or model.settings is None or not model.settings.algo:
+        return None
+    run = model.settings
+    if not model.origin.is_trusted:
+        # Text in Python and a game's own options can be code too. Later, they cannot be told from the user's own settings.
+        available = {key: value for key, value in run.hyperparams.items() if not find_unavailable(value)}
+        with model.origin.using():
+            RunSpec.parse(run.game, run.algo, None, available).task.interface  # noqa: B018
+    return run
 
 
 def _choose_algorithm(algo: Any) -> tuple[str, dict[str, Any]]:

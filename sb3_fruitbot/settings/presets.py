@@ -1,7 +1,6 @@
 """Finding a game's entry in a preset or in the user's file, and in whatever that extends."""
 
 import functools
-import importlib
 import runpy
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sb3_fruitbot.common.checks import check_choice
-from sb3_fruitbot.common.lookup import check_may_run, search_in
+from sb3_fruitbot.common.trust import check_may_run
+from sb3_fruitbot.common.user_modules import allow_imports, import_named, modules_named_in, search_in
 from sb3_fruitbot.envs.procgen.games import ALL_GAMES_KEY, GAMES
 from sb3_fruitbot.settings.overrides import apply_differences
 from sb3_fruitbot.settings.yaml_files import read_yaml, without_blanks
@@ -159,6 +159,8 @@ def _open_file(path: Path) -> _Source:
     if path.suffix == ".py":
         check_may_run(str(path))
         search_in(path.parent)
+        search_in(Path.cwd())
+        allow_imports(modules_named_in(path.name, path.read_bytes()))
         entries = runpy.run_path(str(path)).get("hyperparams")
     else:
         entries = read_yaml(path)
@@ -173,9 +175,8 @@ def _import_entries(module_name: str) -> Entries | None:
     if not all(part.isidentifier() for part in module_name.split(".")):
         return None
     check_may_run(f"The conf {module_name}, which is not a preset,")
-    search_in(Path.cwd())
     try:
-        return getattr(importlib.import_module(module_name), "hyperparams", None)
+        return getattr(import_named(module_name), "hyperparams", None)
     except ModuleNotFoundError as error:
         if not module_name.startswith(str(error.name)):
             raise

@@ -7,7 +7,8 @@ from typing import Any
 
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
-from sb3_fruitbot.common.lookup import check_may_run, dotted_path
+from sb3_fruitbot.common.lookup import dotted_path
+from sb3_fruitbot.common.trust import check_may_run
 from sb3_fruitbot.networks import EXTRACTORS
 
 #: The keys of an entry that may be written so.

@@ -30,8 +30,9 @@ from sb3_fruitbot.settings.arguments import check_arguments, parameters_of
 from sb3_fruitbot.settings.entry import Entry, RunSettings, without_separators
 from sb3_fruitbot.settings.parts import NAMED_CLASSES, check_parts, check_policy_kwargs
 from sb3_fruitbot.settings.python_text import DICT_KEYS
+from sb3_fruitbot.storage.kept_code import digests_of
 from sb3_fruitbot.storage.model_file import ModelFile
-from sb3_fruitbot.storage.objects import pickle_objects
+from sb3_fruitbot.storage.objects import Pickles, pickle_objects
 from sb3_fruitbot.storage.record import RunRecord
 
 #: The arguments that our PPO classes add to SB3's. Every PPO entry may have them, whichever policy it is given.
@@ -96,12 +97,22 @@ class RunSpec:
             settings["normalize"] = False
         return settings
 
-    def new_record(self, **fields: Any) -> RunRecord:
-        fields.update(hyperparams=self.hyperparams, pickles=self._pickles)
-        return RunRecord(game=self.game, algo=self.algo, seed=self.seed, method=self.method, **fields)
+    def new_record(self, command: str = "", engine: str | None = None) -> RunRecord:
+        record = RunRecord(
+            game=self.game,
+            algo=self.algo,
+            seed=self.seed,
+            method=self.method,
+            hyperparams=self.hyperparams,
+            pickles=self._pickles.shared,
+            private=self._pickles.private,
+            command=command,
+            engine=engine,
+        )
+        return record.changed(code=digests_of(record.needed_sources()))
 
     @cached_property
-    def _pickles(self) -> dict[str, str]:
+    def _pickles(self) -> Pickles:
         return pickle_objects(self.hyperparams)
 
     @cached_property
@@ -143,7 +154,7 @@ class RunSpec:
         """The model whose weights a new run starts from."""
         if self.entry.fine_tune is None:
             return None
-        return self.start_model or ModelFile.open(self.entry.fine_tune)
+        return self.start_model or ModelFile.open(self.entry.fine_tune, for_training=True)
 
     @property
     def is_off_policy(self) -> bool:

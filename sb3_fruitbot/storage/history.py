@@ -5,21 +5,33 @@ Every SB3 model passes through here when it starts to learn. If its env is Procg
 which SB3 saves with it.
 """
 
+import os
+import re
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
 from sb3_fruitbot.common.lookup import has_own_predict
+from sb3_fruitbot.common.trust import note_as_own
 from sb3_fruitbot.envs.procgen.config import GameConfig
-from sb3_fruitbot.envs.task import count_frames
+from sb3_fruitbot.envs.task import TrainingOnlyWrapper, count_frames
 from sb3_fruitbot.storage.migrations.records import mend_schedule, migrate_history
 
 #: The model's :class:`RunRecord`, and what it has been trained on since that was written.
 RECORD_ATTRIBUTE, HISTORY_ATTRIBUTE = "fruitbot_run", "fruitbot_history"
-_CHANGE_NOTHING_FOR_PLAY = ("VecMonitor", "VecTransposeImage", "VecCheckNan", "VecVideoRecorder")
+#: Marks a model that was read as data. It may carry settings that were never looked at, so saving does not make it trusted.
+UNTRUSTED_ATTRIBUTE = "fruitbot_untrusted"
+_CHANGE_NOTHING_FOR_PLAY = (
+    *("VecMonitor", "VecTransposeImage", "VecCheckNan", "VecVideoRecorder"),
+    *("Monitor", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "TimeLimit"),
+    *("HumanRendering", "RecordVideo", "RenderCollection"),
+    *("AllowBacktracking", "ClipReward", "ClipRewardEnv", "NormalizeReward", "ScaleReward", "TransformReward"),
+)
 
 
 def describe_env(env: VecEnv | None) -> dict[str, Any] | None:
@@ -39,6 +51,7 @@ def describe_env(env: VecEnv | None) -> dict[str, Any] | None:
         "frames_per_step": getattr(env, "n_frames", 1),
         "wrappers": {"vec_env_wrapper": [], "frame_stack": None},
         "unknown_wrappers": [],
+        "env_wrappers": _env_wrappers(env.unwrapped),
     }
     while isinstance(env, VecEnvWrapper):
         name = type(env).__name__
@@ -46,10 +59,32 @@ def describe_env(env: VecEnv | None) -> dict[str, Any] | None:
             description["wrappers"]["vec_env_wrapper"].insert(0, {f"sb3_fruitbot.{name}": env.arguments})
         elif isinstance(env, VecFrameStack):
             description["wrappers"]["frame_stack"] = env.stacked_obs.n_stack
-        elif name not in _CHANGE_NOTHING_FOR_PLAY and vars(env).get("norm_obs", True):
+        elif _changes_play(env):
             description["unknown_wrappers"].append(name)
         env = env.venv
     return description
+
+
+def _changes_play(wrapper: VecEnvWrapper) -> bool:
+    if isinstance(wrapper, VecNormalize):
+        return wrapper.norm_obs
+    return not (type(wrapper).__name__ in _CHANGE_NOTHING_FOR_PLAY or isinstance(wrapper, TrainingOnlyWrapper))
+
+
+def _env_wrappers(batch: VecEnv) -> list[str]:
+    """The classes of the Gymnasium wrappers that may change what a model sees or does."""
+    if isinstance(batch, DummyVecEnv):
+        names, env = [], batch.envs[0]
+        while isinstance(env, gym.Wrapper):
+            if not isinstance(env, gym.RewardWrapper):
+                names.append(type(env).__name__)
+            env = env.env
+    elif isinstance(batch, SubprocVecEnv):
+        # The wrappers are in another process. Their text is such as <Monitor<TimeLimit<ProcgenEnv instance>>>.
+        names = re.findall(r"<(\w+)", batch.env_method("__str__", indices=0)[0].partition("<ProcgenEnv")[0])
+    else:
+        return []
+    return [name for name in names if name not in _CHANGE_NOTHING_FOR_PLAY]
 
 
 def note_training(model: BaseAlgorithm, resets_steps: bool) -> None:
@@ -93,3 +128,15 @@ def note_step(model: BaseAlgorithm, infos: list[dict[str, Any]]) -> None:
 def frames_in(history: dict[str, Any], steps: int) -> int:
     """The game frames of the training in ``history``. Steps that were not counted are taken to be as long as they can be."""
     return int(history["frames"] + (steps - history["first_step"]) * history["frames_per_step"])
+
+
+def note_saving(model: BaseAlgorithm, path: object) -> None:
+    """
+    Trust a model that the user's own code has trained on one of our games, and saved.
+
+    :param path: As SB3's ``save`` takes it
+    """
+    is_trained_here = hasattr(model, HISTORY_ATTRIBUTE) and not getattr(model, UNTRUSTED_ATTRIBUTE, False)
+    if is_trained_here and isinstance(path, str | os.PathLike):
+        saved = Path(path) if Path(path).suffix else Path(f"{path}.zip")
+        note_as_own(saved, getattr(model, RECORD_ATTRIBUTE, {}).get("run_id"))

@@ -1,6 +1,6 @@
 """What a model knows of its own training."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +17,16 @@ class ModelInfo:
     :param steps: What it has trained for
     :param steps_left: What remained of its budget when it was saved
     :param gaps: A sentence for each thing that ``run`` assumes or lacks, by its topic
+    :param unknown_wrappers: The classes of the batched wrappers that it last trained under, and that ``run`` may lack
+    :param env_wrappers: The same for the wrappers of each env
     """
 
     run: RunRecord | None
     steps: int
     steps_left: int
     gaps: Mapping[str, str]
+    unknown_wrappers: Sequence[str] = ()
+    env_wrappers: Sequence[str] = ()
 
     @classmethod
     def of(cls, attributes: Mapping[str, Any], source: object = "The model") -> "ModelInfo":
@@ -32,12 +36,14 @@ class ModelInfo:
         """
         steps = attributes["num_timesteps"]
         run = None
-        gaps: dict[str, str] = {}
         if stored := attributes.get(RECORD_ATTRIBUTE):
             run = RunRecord.from_dict(stored, source)
-        if history := attributes.get(HISTORY_ATTRIBUTE):
-            run, gaps = _with_history(run, migrate_history(history), steps)
-        return cls(run, steps, max(0, attributes.get("_total_timesteps", 0) - steps), gaps)
+        steps_left = max(0, attributes.get("_total_timesteps", 0) - steps)
+        if not attributes.get(HISTORY_ATTRIBUTE):
+            return cls(run, steps, steps_left, {})
+        history = migrate_history(attributes[HISTORY_ATTRIBUTE])
+        run, gaps = _with_history(run, history, steps)
+        return cls(run, steps, steps_left, gaps, history["unknown_wrappers"], history["env_wrappers"])
 
 
 def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) -> tuple[RunRecord, dict[str, str]]:
@@ -47,10 +53,6 @@ def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) ->
     # Wrappers that cannot describe themselves are taken to be those of the run's own entry.
     if not (history["unknown_wrappers"] and run):
         entry.update(history["wrappers"])
-    if history["unknown_wrappers"]:
-        names = ", ".join(history["unknown_wrappers"])
-        used = "those of its run" if run else "no such wrapper"
-        gaps["wrappers"] = f"The model was last trained under {names}, and is played with {used}. Pass any others as wrap_env."
 
     levels = [Levels(**stored) for stored in history["levels"]]
     if not history["is_whole"]:
@@ -65,6 +67,6 @@ def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) ->
     latest = RunRecord(game=history["game"], algo="", seed=None, hyperparams=entry, earlier_levels=levels)
     if run:
         latest = latest.after(run).changed(
-            algo=run.algo, seed=run.seed, reward_statistics=run.reward_statistics, pickles=run.pickles
+            algo=run.algo, seed=run.seed, reward_statistics=run.reward_statistics, pickles=run.pickles, private=run.private
         )
     return latest.changed(frames=latest.frames + frames_in(history, steps)), gaps

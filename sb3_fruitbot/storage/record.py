@@ -1,6 +1,7 @@
 """The description of a run that travels inside each of its saved models."""
 
 import json
+import pickle
 import uuid
 from collections.abc import Collection
 from dataclasses import asdict
@@ -12,11 +13,14 @@ from pydantic import BaseModel, Field, ValidationError
 
 from sb3_fruitbot.common.checks import describe_invalid
 from sb3_fruitbot.common.files import read_json, write_text
+from sb3_fruitbot.common.lookup import DOTTED_PATH, leaves_of
+from sb3_fruitbot.common.user_modules import Sources, sources_of
 from sb3_fruitbot.envs.factory import make_task
 from sb3_fruitbot.envs.levels import Levels, Split
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.storage import objects
 from sb3_fruitbot.storage.migrations.records import migrate_record
+from sb3_fruitbot.storage.pickles import texts_in
 
 FORMAT = 2
 RUN_FILE = "run.json"
@@ -24,8 +28,6 @@ RUN_FILE = "run.json"
 PRESETS_FILE = "presets.yml"
 #: The keys of an entry that playing its model depends on.
 PLAYING_KEYS = ("task", "env_kwargs", "env_wrapper", "vec_env_wrapper", "player", "algorithm")
-#: Holds copies of the user's modules that the run's settings name.
-CODE_FOLDER = "code"
 
 
 class RunRecord(BaseModel):
@@ -41,6 +43,8 @@ class RunRecord(BaseModel):
     :param reward_statistics: Mean, variance and count of ``VecNormalize``'s returns
     :param observation_statistics: Those of ``VecNormalize``'s observations, if it scales them
     :param pickles: The classes, functions and instances among ``hyperparams``, by the names that stand for them there
+    :param private: The pickles that ``pickles`` only refers to. They are never written with the record.
+    :param code: The SHA-256 of each of the user's modules that the settings need, by its path; ``None`` if it is not known
     :param engine: The Procgen engine and its version; ``None`` in other games, and in the earliest runs
     :param steps_before_budget: What the model had trained for when it was given a further budget
     :param method: What the user calls this setting
@@ -63,6 +67,8 @@ class RunRecord(BaseModel):
     steps_before_budget: int = 0
     observation_statistics: dict[str, Any] | None = None
     pickles: dict[str, str] = {}
+    private: dict[str, str] = Field(default={}, repr=False)
+    code: dict[str, str] | None = None
 
     @classmethod
     def from_dict(cls, stored: Any, source: object) -> "RunRecord":
@@ -78,24 +84,59 @@ class RunRecord(BaseModel):
             raise ValueError(f"{source} is damaged: {error}") from error
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data, in which objects go by their names."""
-        fields = {"format": FORMAT, **self._fields(), "earlier_levels": [asdict(levels) for levels in self.earlier_levels]}
-        return json.loads(json.dumps(objects.as_data(fields)[0]))
+        """Plain data that can be shared. Objects go by their names, and it holds no secret and no home folder."""
+        fields = {"format": FORMAT, **self._fields()}
+        del fields["private"]
+        fields["hyperparams"] = objects.as_data(self.hyperparams)[0]
+        fields["command"] = self.without_secrets(self.command)
+        fields["earlier_levels"] = [asdict(levels) for levels in self.earlier_levels]
+        return json.loads(json.dumps(fields))
+
+    def to_job(self) -> dict[str, Any]:
+        """Plain data for another process of the user's, with the private settings."""
+        return self.to_dict() | {"private": self.private}
+
+    def without_secrets(self, text: str) -> str:
+        return objects.without_secrets(text, self.hyperparams)
+
+    def keep_private(self) -> None:
+        """Store the private settings in the user's own folder, from which they resume the run."""
+        objects.keep_private(self._pickles)
+
+    def needed_sources(self) -> Sources:
+        """The user's modules that the settings name, with their imports. A callback's imports may hold secrets."""
+        data = self.to_dict()["hyperparams"]
+        of_callbacks = self._names_in(data.pop("callback", None), with_pickles=False)
+        return sources_of(of_callbacks, with_imports=False) | sources_of(self._names_in(data, True), with_imports=True)
+
+    def _names_in(self, data: Any, with_pickles: bool) -> list[str]:
+        """Whatever could be the dotted path of a module."""
+        texts = [value for value in leaves_of(data) if isinstance(value, str)]
+        names = [name for text in texts for name in DOTTED_PATH.findall(text)]
+        if with_pickles:
+            for name in self.pickles.keys() & texts:
+                names += texts_in(objects.read_pickle(name, self._pickles) or pickle.dumps(None))
+        return names
+
+    @property
+    def _pickles(self) -> objects.Pickles:
+        return objects.Pickles(self.pickles, self.private)
 
     def with_objects(self, keys: Collection[str] | None = None) -> "RunRecord":
         """
-        The record with objects in place of their names. It unpickles them, so it is as safe as loading the model.
+        The record with objects in place of their names. Outside ``reading_only``, this may run any code.
 
         :param keys: Restore only those under these keys of the entry
         """
         chosen = {key: value for key, value in self.hyperparams.items() if keys is None or key in keys}
-        return self.changed(hyperparams=self.hyperparams | objects.with_objects(chosen, self.pickles))
+        return self.changed(hyperparams=self.hyperparams | objects.with_objects(chosen, self._pickles))
 
     @classmethod
     def read(cls, folder: Path) -> "RunRecord":
         return cls.from_dict(read_json(folder / RUN_FILE), folder / RUN_FILE)
 
     def write(self, folder: Path) -> None:
+        self.keep_private()
         write_text(folder / RUN_FILE, json.dumps(self.to_dict(), indent=2))
 
     def changed(self, **changes: Any) -> "RunRecord":

@@ -14,8 +14,10 @@ class JobOptions:
     :param threads: Of the CPU
     :param device: As in SB3
     :param wandb_project: The project of Weights & Biases to log to
+    :param trust_code: Let a model that the user did not train on this machine run its code
     """
 
     threads: int = 1
     device: str = "auto"
     wandb_project: str | None = None
+    trust_code: bool = False

@@ -1,5 +1,6 @@
 """Running a sweep's jobs on a Ray cluster. Files travel through Ray, so its machines need no shared disk."""
 
+import io
 import logging
 import os
 import shutil
@@ -13,11 +14,13 @@ from typing import Any
 import ray
 
 from sb3_fruitbot.common.files import write_bytes
+from sb3_fruitbot.common.trust import is_trusted, note_as_own
+from sb3_fruitbot.common.user_modules import Sources, named_modules, search_in, sources_of
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
 from sb3_fruitbot.runs.logs import OUTPUT_FILE
-from sb3_fruitbot.runs.user_code import keep_user_code
-from sb3_fruitbot.storage.finding import CHECKPOINT_FILE, newest_model
-from sb3_fruitbot.storage.record import RunRecord
+from sb3_fruitbot.storage.finding import CHECKPOINT_FILE
+from sb3_fruitbot.storage.kept_code import keep_sources
+from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
 from sb3_fruitbot.sweeps import JobOptions
 from sb3_fruitbot.sweeps.local import LocalRun
 
@@ -63,6 +66,10 @@ class _FolderReader:
         return files
 
 
+def _holds_pickles(name: str) -> bool:
+    return name.endswith((".zip", ".pkl"))
+
+
 def _write_files(folder: Path, files: Files) -> None:
     """Logs first and the scores last, as a run writes them."""
     for name, content in reversed(files.items()):
@@ -85,11 +92,13 @@ class _Host:
     def __init__(
         self,
         run: dict[str, Any],
+        sources: Sources,
         files: Files,
         options: JobOptions,
         variables: dict[str, str],
     ) -> None:
         os.environ.update(variables)
+        search_in(keep_sources(sources), first=True)
         self._folder = Path(tempfile.mkdtemp(prefix="sb3-fruitbot-"))
         _write_files(self._folder, files)
         self._reader = _FolderReader(self._folder)
@@ -122,9 +131,6 @@ class ClusterRun:
         self._news: Any = None
         self._n_losses = 0
         self._is_stopping = False
-        # A run that has begun already has the code that it goes on with.
-        if not (folder.is_dir() and newest_model(folder)):
-            keep_user_code(folder)
         self._start()
 
     def poll(self) -> int | None:
@@ -135,6 +141,8 @@ class ClusterRun:
         except ray.exceptions.RayError as error:
             return self._after_error(error)
         _write_files(self._folder, files)
+        for name in filter(_holds_pickles, files):
+            note_as_own(self._folder / name, self._run_id())
         if CHECKPOINT_FILE in files:
             self._n_losses = 0
         if status is None:
@@ -156,9 +164,20 @@ class ClusterRun:
         )
         variables = {name: os.environ[name] for name in _WANDB_VARIABLES if name in os.environ}
         files = _FolderReader(self._folder).changed_files()
-        self._host = host_class.remote(self._run.to_dict(), files, self._options, variables)
+        # The other machine has neither the user's modules nor their list of trusted files.
+        sources = sources_of(named_modules(), with_imports=True) | self._run.needed_sources()
+        options = replace(self._options, trust_code=self._options.trust_code or self._has_only_own_files(files))
+        self._host = host_class.remote(self._run.to_job(), sources, files, options, variables)
         self._started = self._host.__ray_ready__.remote()
         self._news = self._host.follow.remote()
+
+    def _run_id(self) -> str | None:
+        return RunRecord.read(self._folder).run_id if (self._folder / RUN_FILE).is_file() else None
+
+    def _has_only_own_files(self, files: Files) -> bool:
+        """Whether the run has begun, and all that it may load is trusted here."""
+        contents = [io.BytesIO(files[name]) for name in filter(_holds_pickles, files)]
+        return bool(contents) and all(is_trusted(content, self._run_id()) for content in contents)
 
     def _after_error(self, error: Exception) -> int | None:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from sb3_fruitbot.common.checks import check_choice, check_integer, check_keys
-from sb3_fruitbot.common.lookup import NeedsCodeError, as_list, search_in
+from sb3_fruitbot.common.lookup import as_list
+from sb3_fruitbot.common.trust import NeedsCodeError
+from sb3_fruitbot.common.user_modules import search_in
 from sb3_fruitbot.runs.options import RunOptions
 from sb3_fruitbot.runs.run import Run
 from sb3_fruitbot.settings.choosing import choose_spec

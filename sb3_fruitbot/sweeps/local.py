@@ -8,10 +8,13 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from sb3_fruitbot.common.lookup import searched_folders
+from sb3_fruitbot.common.user_modules import searched_folders
 from sb3_fruitbot.runs.logs import OUTPUT_FILE
 from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.sweeps import JobOptions
+
+#: Python puts the working folder first on the import path, where any file could take the place of a library.
+_TRAINER = "import sys; sys.path[:] = filter(None, sys.path); from sb3_fruitbot.sweeps.trainer import main; main()"
 
 
 class LocalRun:
@@ -26,7 +29,7 @@ class LocalRun:
         variables.pop("WANDB_SERVICE", None)
         with (folder / OUTPUT_FILE).open("ab") as output:
             self._process = subprocess.Popen(
-                [sys.executable, "-u", "-m", "sb3_fruitbot.sweeps.trainer", str(folder)],
+                [sys.executable, "-u", "-c", _TRAINER, str(folder)],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -34,7 +37,7 @@ class LocalRun:
                 # Ctrl-C would reach it besides stop(), and the second signal could cut its saving short.
                 start_new_session=True,
             )
-        job = {"run": run.to_dict(), "options": asdict(options), "code_folders": list(map(str, searched_folders()))}
+        job = {"run": run.to_job(), "options": asdict(options), "code_folders": list(map(str, searched_folders()))}
         # The pipe stays open. The system closes it when this process ends, however that happens, and the run then stops.
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):

@@ -9,7 +9,7 @@ from typing import Any
 
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.common.files import read_json, write_text
-from sb3_fruitbot.common.lookup import searched_folders
+from sb3_fruitbot.common.user_modules import searched_folders
 from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.sweeps import JobOptions
 from sb3_fruitbot.sweeps.sbatch import SbatchOptions, queued_job_ids

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sb3_fruitbot.common.errors import one_line_errors
-from sb3_fruitbot.common.lookup import search_in
 from sb3_fruitbot.common.signals import StopRequested
+from sb3_fruitbot.common.user_modules import search_in
 from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.sweeps import JobOptions
 from sb3_fruitbot.sweeps.local import LocalRun

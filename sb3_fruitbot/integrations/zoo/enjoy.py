@@ -8,14 +8,15 @@ from typing import Any
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_fruitbot.common.errors import one_line_errors
+from sb3_fruitbot.common.trust import trusting_code
 from sb3_fruitbot.envs.ids import GAMES_BY_ID
 from sb3_fruitbot.envs.task import MONITOR_FILE
 from sb3_fruitbot.envs.window import NoDisplayError
-from sb3_fruitbot.evaluation.trained_model import warn_of_unused_player
+from sb3_fruitbot.evaluation.trained_model import restore_for_play
 from sb3_fruitbot.integrations.zoo.command import typed_flags
 from sb3_fruitbot.storage.finding import find_model, newest_model
 from sb3_fruitbot.storage.model_file import ModelFile
-from sb3_fruitbot.storage.record import PLAYING_KEYS, RunRecord
+from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.storage.shipped import SHIPPED_MODELS, read_listing
 
 #: The zoo's default folder, for agents from its hub.
@@ -62,7 +63,6 @@ def create_test_env(
     if run is None:
         entry = {**(hyperparams or {}), "env_kwargs": env_kwargs}
         run = RunRecord(game=_game_of(env_id), algo="", seed=None, hyperparams=entry)
-    warn_of_unused_player(run, "enjoy")
 
     task = run.task_with(run.task.env_kwargs | env_kwargs)
     typed_keys = {pair.partition(":")[0] for pair in typed.env_kwargs}
@@ -88,9 +88,11 @@ def _record_of_model(stats_path: str | None) -> RunRecord | None:
         path = newest_model(Path(stats_path).parent)
     if path is None:
         return None
-    file = ModelFile(path)
-    file.search_for_code()
-    return file.info.run and file.info.run.with_objects(PLAYING_KEYS)
+    # The zoo itself is about to unpickle this file freely, as it does with any model. It must find the same code.
+    with trusting_code():
+        file = ModelFile(path)
+    file.origin.put_code_first()
+    return file.info.run and restore_for_play(file.info.run, file.origin)
 
 
 def _game_of(env_id: str) -> str:

@@ -15,7 +15,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_fruitbot.common.checks import check_boolean
 from sb3_fruitbot.common.errors import one_line_errors
+from sb3_fruitbot.common.trust import trusting_code
 from sb3_fruitbot.integrations.zoo.command import resuming_words, typed_command, typed_flags
 from sb3_fruitbot.integrations.zoo.search import (
     GAMES_KEY,
@@ -34,6 +36,8 @@ from sb3_fruitbot.storage.finding import BEST_MODEL_FILE
 from sb3_fruitbot.storage.shipped import shipped_name
 
 _DEFAULT_EVAL_FREQ, _DEFAULT_EVAL_EPISODES = 25_000, 5
+#: The key of ``-params`` that stands for ``--trust-code``.
+_TRUST_KEY = "trust_code"
 _refusing_in_one_line = one_line_errors("rl_zoo3 train")
 
 
@@ -50,6 +54,17 @@ class ZooManager(ExperimentManager):
 
     @_refusing_in_one_line
     def setup_experiment(self) -> tuple[BaseAlgorithm, dict[str, Any]] | None:
+        with trusting_code(check_boolean(_TRUST_KEY, (self.custom_hyperparams or {}).get(_TRUST_KEY, False))):
+            return self._set_up()
+
+    def _save_config(self, saved_hyperparams: dict[str, Any]) -> None:
+        """The zoo writes down its command and its flags, as they were typed."""
+        super()._save_config(saved_hyperparams)
+        for name in ("args.yml", "command.txt"):
+            path = Path(self.params_path, name)
+            path.write_text(self.run.record.without_secrets(path.read_text()))
+
+    def _set_up(self) -> tuple[BaseAlgorithm, dict[str, Any]] | None:
         request = self._request()
         if self.optimize_hyperparameters:
             self.run = Run(request.spec(self.seed), self._options(), request.resumption)
@@ -141,6 +156,7 @@ class ZooManager(ExperimentManager):
     def _request(self) -> Request:
         overrides = dict(self.custom_hyperparams or {})
         overrides.pop(GAMES_KEY, None)
+        overrides.pop(_TRUST_KEY, None)
         overrides.update({f"env_kwargs.{key}": value for key, value in self.env_kwargs.items()})
         if self.n_timesteps > 0:
             overrides["n_timesteps"] = self.n_timesteps

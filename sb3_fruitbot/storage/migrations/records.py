@@ -9,6 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import LinearSchedule
 
 from sb3_fruitbot.common.lookup import map_settings
+from sb3_fruitbot.common.privacy import name_of_instance
 from sb3_fruitbot.envs.levels import N_HELD_OUT_LEVELS, Levels
 from sb3_fruitbot.envs.procgen.config import GameConfig
 from sb3_fruitbot.storage.migrations.modules import present_path
@@ -24,6 +25,9 @@ def migrate_record(stored: dict[str, Any]) -> dict[str, Any]:
         levels = [Levels(*training) for training in record.pop("earlier_trainings", ())]
         levels += [Levels(None, None, *bounds) for bounds in record.get("earlier_levels", ())]
         levels += [Levels("mario", stage, 0, N_HELD_OUT_LEVELS) for stage in record.pop("earlier_stages", ())]
+        # It also showed the arguments of every instance, and so a callback's token.
+        for key in record.keys() & {"hyperparams", "pickles"}:
+            record[key] = map_settings(_without_arguments, record[key])
         record.update(format=2, earlier_levels=[asdict(each) for each in levels])
     return record
 
@@ -34,11 +38,17 @@ def _with_present_path(value: object) -> object:
     return value
 
 
+def _without_arguments(value: object) -> object:
+    if isinstance(value, str) and (instance := re.fullmatch(r"([\w<>]+\.[\w.<>]+)\((.*)\)( #\d+)?", value, re.DOTALL)):
+        return name_of_instance(instance[1], instance[2]) + (instance[3] or "")
+    return value
+
+
 def migrate_history(stored: dict[str, Any]) -> dict[str, Any]:
     """A model's history of any format, as today's."""
     if "format" in stored:
         return stored
-    history: dict[str, Any] = {"own_predict": None, **stored}
+    history: dict[str, Any] = {"own_predict": None, "env_wrappers": [], **stored}
     unplaced = [Levels(None, None, *bounds) for bounds in history["levels"]]
     if "trainings" in history:
         placed = [Levels(*training) for training in history.pop("trainings")]
