@@ -30,11 +30,13 @@ def run(args: argparse.Namespace) -> None:
     from sb3_fruitbot.benchmark import describe_machine, measure_in_fresh_process
     from sb3_fruitbot.common.checks import check_integer
     from sb3_fruitbot.common.files import check_writable, write_text
+    from sb3_fruitbot.common.replacing import check_replaceable, is_json_with
 
     if check_integer("--batch-size", args.batch_size, 64, 16384) % 64:
         raise ValueError("--batch-size must be a multiple of 64, the number of envs")
     if args.json:
         check_writable(args.json)
+        check_replaceable(args.json, "a benchmark's JSON", lambda path: is_json_with(path, ("format", "machine", "rows")))
     rows = {}
     for name in dict.fromkeys(["game", *(name for preset in args.presets for name in (_COMPARISONS[preset], preset))]):
         print(f"Timing {name}...", flush=True)

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from sb3_fruitbot.common.files import check_writable
     from sb3_fruitbot.evaluation.evaluate import evaluate
+    from sb3_fruitbot.evaluation.scores import check_csv_path, check_json_path
     from sb3_fruitbot.storage.finding import find_model
 
     model = find_model(args.model)
@@ -23,6 +24,10 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("The model, --json and --csv must be different files")
     for path in outputs:
         check_writable(path)
+    if args.json:
+        check_json_path(args.json)
+    if args.csv:
+        check_csv_path(args.csv)
     evaluation = evaluate(model, **model_options(args), random_actions=args.random, progress_bar=True)
     print(f"Model: {model}")
     evaluation.print()

@@ -32,15 +32,20 @@ def run(args: argparse.Namespace) -> None:
     from sb3_fruitbot.report.page import write_report
     from sb3_fruitbot.report.runs import find_runs
 
-    n_clips = args.clips and check_integer("--clips", args.clips, 0, 20)
+    if args.clips is not None:
+        check_integer("--clips", args.clips, 0, 20)
     smooth = check_integer("--smooth", args.smooth, 1, 10_000)
     runs = []
     if args.baseline:
         runs += read_baseline()
     if args.runs:
         runs += find_runs(args.runs)
-    page = args.output if args.output.suffix.lower() in (".html", ".htm") else args.output / "report.html"
+    page = args.output
+    if page.suffix.lower() not in (".html", ".htm"):
+        page = page / "report.html"
     page.parent.mkdir(parents=True, exist_ok=True)
     check_writable(page)
-    write_report(runs, page, n_clips, args.published, args.load_models, games=args.games, methods=args.methods, smooth=smooth)
+    write_report(
+        runs, page, args.clips, args.published, args.load_models, games=args.games, methods=args.methods, smooth=smooth
+    )
     print(f"Wrote {page}")

@@ -1,6 +1,7 @@
 """The results of playing: the statistics of some episodes, and their text, JSON and CSV."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from rich.table import Table
 
 from sb3_fruitbot.common.files import write_text
 from sb3_fruitbot.common.intervals import confidence_interval, format_interval, interquartile_mean
+from sb3_fruitbot.common.replacing import check_replaceable, is_json_with
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.task import Task
+from sb3_fruitbot.storage.record import RUN_FILE
 
 
 @dataclass(repr=False)
@@ -150,10 +153,16 @@ class Evaluation:
         }
 
     def save_json(self, path: str | Path) -> None:
-        write_text(Path(path), json.dumps(self.to_dict()))
+        """Write :meth:`to_dict`. The only file that this replaces is an earlier evaluation's, and never a run's own."""
+        path = Path(path)
+        # A run that finishes writes its own scores with this method.
+        if path.exists():
+            check_json_path(path)
+        write_text(path, json.dumps(self.to_dict()))
 
     def save_csv(self, path: str | Path) -> None:
-        """One row for each of :attr:`episodes`."""
+        """Write one row for each of :attr:`episodes`. The only file that this replaces is an earlier one of these."""
+        check_csv_path(Path(path))
         write_text(Path(path), self.to_dataframe().to_csv(index=False, lineterminator="\r\n"))
 
     def to_dataframe(self) -> pd.DataFrame:
@@ -189,3 +198,25 @@ class Evaluation:
         print(f"Worst {config.unit}s: {', '.join(f'{episode.level} ({episode.score:g})' for episode in worst)}")
         for note in self.notes:
             print(note)
+
+
+def check_json_path(path: Path) -> None:
+    """Refuse a path at which an evaluation's JSON would destroy another file, or pass for the final scores of a run."""
+    _check_is_not_a_runs_scores(path)
+    check_replaceable(path, "an evaluation's JSON", lambda file: is_json_with(file, ("format", "mean_return", "episodes")))
+
+
+def check_csv_path(path: Path) -> None:
+    """The same for an evaluation's CSV."""
+    _check_is_not_a_runs_scores(path)
+    check_replaceable(path, "an evaluation's CSV", _is_table_of_episodes)
+
+
+def _check_is_not_a_runs_scores(path: Path) -> None:
+    if path.name.lower() == SCORES_FILE and path.with_name(RUN_FILE).exists():
+        raise ValueError(f"{path} is for the run's own final scores, which only the run writes. Choose another name")
+
+
+def _is_table_of_episodes(path: Path) -> bool:
+    with path.open("rb") as file:
+        return re.match(rb"(level|episode),return,frames[,\r]", file.read(100)) is not None

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -10,13 +11,14 @@ from tqdm.auto import tqdm
 
 from sb3_fruitbot.common.checks import check_integer, check_number
 from sb3_fruitbot.common.files import check_writable, write_text
+from sb3_fruitbot.common.replacing import check_replaceable
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.levels import Levels
 from sb3_fruitbot.envs.procgen.config import GameConfig
 from sb3_fruitbot.envs.procgen.vec_env import MAX_ENVS
 from sb3_fruitbot.evaluation.evaluate import Evaluator
 from sb3_fruitbot.evaluation.playing import play_rounds
-from sb3_fruitbot.evaluation.scores import Evaluation, Score
+from sb3_fruitbot.evaluation.scores import Evaluation, Score, check_csv_path, check_json_path
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.networks.augmentation import parse_augmentations
 from sb3_fruitbot.runs.driver import open_run
@@ -106,6 +108,7 @@ def train(flags: argparse.Namespace) -> None:
         progress_bar=True,
         command=flags.command_line,
     )
+    check_replaceable(flags.results_loc / HYPERPARAMS_FILE, "a run's settings", _starts_with_zoo_command)
     with closing(open_run(choose, options, start)) as run:
         if run.is_finished:
             raise ValueError(
@@ -131,6 +134,10 @@ def _write_hyperparams(run: Run, start: Resumption | None) -> None:
     write_text(run.folder / HYPERPARAMS_FILE, f"# {' '.join(command.splitlines())}\n{entry}")
 
 
+def _starts_with_zoo_command(path: Path) -> bool:
+    return path.read_bytes().startswith(b"# rl_zoo3 train --algo ")
+
+
 def evaluate(flags: argparse.Namespace) -> None:
     model = find_model(flags.model_loc or flags.results_loc)
     trained = TrainedModel.open(model, game=flags.env_name, distribution_mode=flags.distribution_mode, device=flags.device)
@@ -143,6 +150,8 @@ def evaluate(flags: argparse.Namespace) -> None:
     settings = f"{mode}_start{flags.start_level}_levels{flags.num_levels}_frames{n_frames}_seed{seed}"
     json_path, csv_path = (model.with_name(f"{model.stem}_eval_{settings}{suffix}") for suffix in (".json", ".csv"))
     check_writable(json_path)
+    check_json_path(json_path)
+    check_csv_path(csv_path)
 
     evaluation = _evaluate_for_frames(trained, levels, n_frames, batch_size, seed)
     evaluation.print()

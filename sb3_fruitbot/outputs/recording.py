@@ -1,6 +1,7 @@
 """Filming a model."""
 
 import base64
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import NamedTuple
 
 from gymnasium import spaces
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from typing_extensions import Unpack
 
 from sb3_fruitbot.common.checks import check_integer
-from sb3_fruitbot.common.files import atomic_path, check_writable
+from sb3_fruitbot.common.files import check_writable
+from sb3_fruitbot.common.replacing import MARK, Writer, find_earlier_outputs, replacing_outputs
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.agent import Agent
@@ -27,6 +30,7 @@ from sb3_fruitbot.outputs.video import check_video_length, check_video_path, enl
 SIZE = 384
 MAX_FILMED_LEVELS = 100
 _DEFAULT_LEVELS_TO_RANK = 100
+_FRAME_NAMES = r"(level|episode)\d+_\d{4,}\.png"
 
 
 class Take(NamedTuple):
@@ -46,20 +50,26 @@ class Take(NamedTuple):
     def pictures(self, panel: bool) -> Iterator[Image.Image]:
         task, level = self.task, self.episode.level
         for (frame, score), decision in zip(task.replay(level, self.episode.actions), self.decisions, strict=True):
-            picture = Image.new("RGB", (SIZE * (2 if panel else 1), SIZE))
-            shown = frame if decision.saliency is None else tint(frame, decision.saliency)
+            shown = frame
+            if decision.saliency is not None:
+                shown = tint(frame, decision.saliency)
             game = enlarge(shown, SIZE, f"{task.unit} {level}   return {score:g}")
-            if panel and decision.player_at is not None:
-                mark_player(game, frame, decision.player_at[0])
-            picture.paste(game)
+            picture = Image.new("RGB", (2 * SIZE if panel else SIZE, SIZE))
             if panel:
                 picture.paste(draw_panel(decision, frame, task.interface.action_names, SIZE), (SIZE, 0))
+                if decision.player_at is not None:
+                    mark_player(game, frame, decision.player_at[0])
+            picture.paste(game)
             yield picture
 
 
 @dataclass
 class Video:
-    """A notebook shows it."""
+    """
+    What :func:`record` filmed. As the result of a notebook's cell, it plays there.
+
+    :param unit: ``level``, or ``episode`` in a game without levels
+    """
 
     path: Path
     episodes: list[Episode]
@@ -97,15 +107,18 @@ def record(
     :param panel: Show the action probabilities, the critic's estimate or the planner's route, and where a
         ``PlayerCenteredCNN`` thinks that the player is
     :param saliency: Tint the parts of the frame that the action depends on
-    :param frames_dir: Also gets every picture, as a PNG
+    :param frames_dir: Also gets every picture, as a PNG, in place of those of an earlier recording
     :param options: How the model is opened; see :class:`ModelOptions`
     """
     trained = TrainedModel.open(model, **options)
     evaluator = Evaluator(trained.agent, seed, deterministic, progress_bar=True)
-    check_video_path(path := Path(output or f"{trained.task.game.replace('/', '-')}.mp4"))
+    path = Path(output or f"{trained.task.game.replace('/', '-')}.mp4")
+    check_video_path(path)
+    earlier_frames = []
     if frames_dir:
         Path(frames_dir).mkdir(parents=True, exist_ok=True)
         check_writable(Path(frames_dir, "frame.png"))
+        earlier_frames = find_earlier_outputs(Path(frames_dir), _FRAME_NAMES, "a recording's frame", _is_frame)
     if saliency and not _sees_images_and_presses_keys(trained.task):
         raise ValueError("saliency needs a model that sees images and has discrete actions")
     # All are played before any is drawn, since only then is the video's length known.
@@ -113,7 +126,8 @@ def record(
     for task in trained.listed(_choose_levels(trained, evaluator, levels, start_level, num_levels, best, worst)):
         takes.append(Take.play(trained.agent, task, seed, deterministic, saliency))
         check_video_length(path, sum(len(take.decisions) for take in takes))
-    write_video(path, _pictures(takes, panel, frames_dir), trained.task.video_fps)
+    with replacing_outputs(earlier_frames) as write:
+        write_video(path, _pictures(takes, panel, frames_dir, write), trained.task.video_fps)
     return Video(path, [take.episode for take in takes], trained.task.unit)
 
 
@@ -134,22 +148,35 @@ def _choose_levels(
     n_ranked = check_integer("best", best, 0) + check_integer("worst", worst, 0)
     if levels and (n_ranked or start is not None or count is not None):
         raise ValueError("levels cannot be combined with a range, best or worst")
-    default_count = min(_DEFAULT_LEVELS_TO_RANK, trained.n_test_levels) if n_ranked else 1
-    candidates = trained.requested(start, default_count if count is None else count)
+    if count is None:
+        count = min(_DEFAULT_LEVELS_TO_RANK, trained.n_test_levels) if n_ranked else 1
+    candidates = trained.requested(start, count)
     levels = levels or candidates.levels
     check_integer("The number of levels to film", n_ranked or len(levels), 1, min(len(levels), MAX_FILMED_LEVELS))
     if not n_ranked:
         return levels
-    ranked = [
-        episode.level for episode in sorted(evaluator.score("ranking", candidates).episodes, key=lambda episode: episode.score)
-    ]
+    episodes = evaluator.score("ranking", candidates).episodes
+    ranked = [episode.level for episode in sorted(episodes, key=lambda episode: episode.score)]
     return ranked[::-1][:best] + ranked[:worst]
 
 
-def _pictures(takes: Sequence[Take], panel: bool, frames_dir: str | Path | None) -> Iterator[Image.Image]:
+def _pictures(takes: Sequence[Take], panel: bool, frames_dir: str | Path | None, write: Writer) -> Iterator[Image.Image]:
+    """The video's pictures. With ``frames_dir``, each is also written there."""
     for take in takes:
         for index, picture in enumerate(take.pictures(panel)):
             if frames_dir:
-                with atomic_path(Path(frames_dir, f"{take.task.unit}{take.episode.level}_{index:04}.png")) as partial:
-                    picture.save(partial, "PNG", compress_level=1)
+                write(Path(frames_dir, f"{take.task.unit}{take.episode.level}_{index:04}.png"), _encode_frame(picture))
             yield picture
+
+
+def _encode_frame(picture: Image.Image) -> bytes:
+    metadata = PngInfo()
+    metadata.add_text("Comment", MARK)
+    png = io.BytesIO()
+    picture.save(png, "PNG", compress_level=1, pnginfo=metadata)
+    return png.getvalue()
+
+
+def _is_frame(path: Path) -> bool:
+    with Image.open(path) as picture:
+        return picture.info.get("Comment") == MARK

@@ -1,5 +1,7 @@
 """Putting the report together."""
 
+import tempfile
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -10,12 +12,11 @@ import jinja2
 import matplotlib
 import pandas as pd
 
-from sb3_fruitbot.common.files import write_text
 from sb3_fruitbot.common.lookup import reading_only
 from sb3_fruitbot.report import drawing, plots
 from sb3_fruitbot.report.aggregates import Benchmark, find_benchmarks
 from sb3_fruitbot.report.clips import write_clips
-from sb3_fruitbot.report.files import Files, Picture, data_uri
+from sb3_fruitbot.report.files import Files, Picture, data_uri, find_earlier_report
 from sb3_fruitbot.report.groups import Group, methods_of
 from sb3_fruitbot.report.published import describe_track, describe_unpublished
 from sb3_fruitbot.report.runs import StoredRun
@@ -55,6 +56,7 @@ def write_report(
 ) -> None:
     """
     Write ``page``, and its figures, tables and clips beside it under names that start as its own does.
+    They take the place of all the files of an earlier report of that name.
 
     :param n_clips: The number of worst episodes to show of each method on each game
     :param published: Put published scores beside those of the runs
@@ -64,19 +66,22 @@ def write_report(
     :param smooth: The number of logged points that each point of a training curve is the mean of
     """
     groups, sections = select(runs, games, methods, published)
-    files, styles = Files(page), drawing.method_styles(methods_of(groups))
+    # A file that is in the way is refused now, and not after the drawing.
+    find_earlier_report(page)
+    files = Files(page)
+    styles = drawing.method_styles(methods_of(groups))
 
     game_tables = [game_table(section) for section in sections]
-    files.write_tables("games", game_data(sections), game_tables)
+    files.add_tables("games", game_data(sections), game_tables)
     detail_tables = {}
     for name, make in {"scores": details.scores, "runs": details.runs, "settings": details.settings}.items():
         data, detail_tables[name] = make(groups)
-        files.write_tables(name, data, [detail_tables[name]])
+        files.add_tables(name, data, [detail_tables[name]])
     with matplotlib.rc_context(drawing.SETTINGS):
-        comparisons = _write_comparisons(files, sections, styles)
-        curves = _write_curves(files, groups, styles, smooth)
+        comparisons = _add_comparisons(files, sections, styles)
+        curves = _add_curves(files, groups, styles, smooth)
     with nullcontext() if load_models else reading_only():
-        clips = _write_clips(files, groups, n_clips)
+        clips = _add_clips(files, groups, n_clips)
 
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["side_by_side"] = lambda table: table.split([1] * len(table.header), _MAX_COLUMNS)
@@ -91,64 +96,80 @@ def write_report(
         unlike_paper=_methods_by_wrappers(groups),
         details=detail_tables,
         clips=clips,
+        digests=files.digests(),
     )
-    write_text(page, text)
+    files.write(text)
 
 
-def _write_comparisons(files: Files, sections: Sequence[Section], styles: drawing.Styles) -> list[list[_Comparison]]:
-    """Those of each section. The files of the first have plain names, and those of the others end in _2, _3 and so on."""
+def _add_comparisons(files: Files, sections: Sequence[Section], styles: drawing.Styles) -> list[list[_Comparison]]:
+    """Each section's comparisons. The first one's files have plain names, and the others' end in _2, _3 and so on."""
     comparisons: list[list[_Comparison]] = []
     count = 0
     for section in sections:
         comparisons.append([])
         for benchmark in find_benchmarks(section):
             count += 1
-            comparisons[-1].append(_write_comparison(files, benchmark, styles, f"_{count}" if count > 1 else ""))
+            suffix = f"_{count}" if count > 1 else ""
+            comparisons[-1].append(_add_comparison(files, benchmark, styles, suffix))
     if count == 0:
-        files.write_tables("aggregates", pd.DataFrame(columns=across_games.AGGREGATE_COLUMNS), [])
-        files.write_tables("improvement", pd.DataFrame(columns=across_games.IMPROVEMENT_COLUMNS), [])
+        files.add_tables("aggregates", pd.DataFrame(columns=across_games.AGGREGATE_COLUMNS), [])
+        files.add_tables("improvement", pd.DataFrame(columns=across_games.IMPROVEMENT_COLUMNS), [])
     return comparisons
 
 
-def _write_comparison(files: Files, benchmark: Benchmark, styles: drawing.Styles, suffix: str) -> _Comparison:
+def _add_comparison(files: Files, benchmark: Benchmark, styles: drawing.Styles, suffix: str) -> _Comparison:
     data, aggregates = across_games.aggregates(benchmark)
-    files.write_tables(f"aggregates{suffix}", data, [aggregates])
+    files.add_tables(f"aggregates{suffix}", data, [aggregates])
     data, improvements = across_games.improvements(benchmark)
-    files.write_tables(f"improvement{suffix}", data, [improvements])
+    files.add_tables(f"improvement{suffix}", data, [improvements])
     pictures = {}
     if len(benchmark.games) > 1:
-        wide, narrow = plots.plot_summaries(benchmark, styles), plots.plot_summaries(benchmark, styles, narrow=True)
-        pictures["aggregates"] = files.write_figure(f"aggregates{suffix}", wide, narrow)
-        pictures["profiles"] = files.write_figure(f"profiles{suffix}", plots.plot_profiles(benchmark, styles))
+        wide = plots.plot_summaries(benchmark, styles)
+        narrow = plots.plot_summaries(benchmark, styles, narrow=True)
+        pictures["aggregates"] = files.add_figure(f"aggregates{suffix}", wide, narrow)
+        pictures["profiles"] = files.add_figure(f"profiles{suffix}", plots.plot_profiles(benchmark, styles))
         if figure := plots.plot_sample_efficiency(benchmark, styles):
-            pictures["sample_efficiency"] = files.write_figure(f"sample_efficiency{suffix}", figure)
+            pictures["sample_efficiency"] = files.add_figure(f"sample_efficiency{suffix}", figure)
     return _Comparison(benchmark, files.path(f"aggregates{suffix}").name, aggregates, improvements, pictures)
 
 
-def _write_curves(files: Files, groups: Sequence[Group], styles: drawing.Styles, smooth: int) -> dict[str, Picture]:
-    """All four are written. Those that have a curve are returned, by what each shows in words."""
+def _add_curves(files: Files, groups: Sequence[Group], styles: drawing.Styles, smooth: int) -> dict[str, Picture]:
+    """Add the four figures of learning curves. Return those that are not empty, by their descriptions."""
     pictures = {}
     for x in ("frames", "seconds"):
         for y in ("train", "validation"):
-            figure, narrow = plots.plot_curves(groups, styles, x, y, smooth), None
+            figure = plots.plot_curves(groups, styles, x, y, smooth)
+            narrow = None
             if len(figure.axes) > 2:
                 narrow = plots.plot_curves(groups, styles, x, y, smooth, narrow=True)
-            picture = files.write_figure(f"{y}_{x}", figure, narrow)
+            picture = files.add_figure(f"{y}_{x}", figure, narrow)
             if any(axes.lines for axes in figure.axes):
                 pictures[f"Mean {y} return against {x}"] = picture
     return pictures
 
 
-def _write_clips(files: Files, groups: Sequence[Group], count: int | None) -> list[dict[str, Any]]:
+def _add_clips(files: Files, groups: Sequence[Group], count: int | None) -> list[dict[str, Any]]:
     # The baseline is shipped without its episodes.
     own_groups = [group for group in groups if not group.runs[0].is_baseline]
     if count is None:
         count = _DEFAULT_CLIPS if len(own_groups) <= _MAX_GROUPS_WITH_CLIPS else 0
-    return [
-        {**clip, "source": data_uri(clip["path"].read_bytes(), "gif"), "group": group}
-        for number, group in enumerate(own_groups, start=1)
-        for clip in write_clips(group, count, files.path(f"worst_{number}_"))
-    ]
+    clips = []
+    with tempfile.TemporaryDirectory() as folder:
+        for number, group in enumerate(own_groups, start=1):
+            for clip in _film(group, count, Path(folder, f"worst_{number}_")):
+                content = clip["path"].read_bytes()
+                files.add(clip["path"].name, content)
+                clips.append({**clip, "source": data_uri(content, "gif"), "group": group})
+    return clips
+
+
+def _film(group: Group, count: int, stem: Path) -> list[dict[str, Any]]:
+    """Replaying hands stored settings and actions to a game and its wrappers, which may refuse them with any error."""
+    try:
+        return write_clips(group, count, stem)
+    except Exception as error:
+        warnings.warn(f"There are no clips of {group.runs[0].folder}: {type(error).__name__}: {error}", stacklevel=2)
+        return []
 
 
 def _methods_by_wrappers(groups: Sequence[Group]) -> dict[str, list[str]]:

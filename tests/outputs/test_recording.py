@@ -107,12 +107,14 @@ def test_the_planners_panel_shows_the_route_that_it_then_takes():
 @needs_full_disk
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.gif", "frames/level200_0000.png"])
 def test_a_full_disk_is_one_line_and_spares_the_earlier_file(tiny_run, in_tmp_path, name, capfd):
-    (path := Path(name)).parent.mkdir(exist_ok=True)
-    path.write_text("earlier")
+    path = Path(name)
+    output = ("--frames-dir" if path.suffix == ".png" else "-o", path.parts[0])
+    run_cli("record", tiny_run, *output, "--panel")
+    earlier = path.read_bytes()
     path.with_name(f".{path.name}.partial").symlink_to("/dev/full")
     with pytest.raises(SystemExit, match=f"Cannot write .*{path.name}: No space left"):
-        run_cli("record", tiny_run, "--frames-dir" if path.suffix == ".png" else "-o", path.parts[0])
-    assert path.read_text() == "earlier" and "Traceback" not in capfd.readouterr().err
+        run_cli("record", tiny_run, *output)
+    assert path.read_bytes() == earlier and "Traceback" not in capfd.readouterr().err
 
 
 def test_a_panel_is_drawn_on_a_game_that_the_training_wrappers_do_not_suit(in_tmp_path):

@@ -1,5 +1,6 @@
 """The tables as CSV, Markdown and LaTeX, and writing the report's files."""
 
+import os
 import re
 from pathlib import Path
 
@@ -50,12 +51,60 @@ def test_in_a_csv_formulas_stay_text_and_negative_scores_stay_numbers():
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-@pytest.mark.parametrize("name", ["report_games.tex", "report_train_frames.png", "report_train_frames.svg", "report.html"])
-def test_on_a_full_disk_a_file_is_kept_and_named(name):
+@pytest.mark.parametrize("name", ["report_train_frames.svg", "report.html"])
+def test_on_a_full_disk_the_earlier_report_is_kept_and_the_file_is_named(name):
     write_run("mine", "maze", 1, 0.5)
-    Path("report").mkdir()
-    Path("report", name).write_text("earlier")
+    run_cli("report", "runs", "--clips", 0)
+    earlier = contents("report")
+    write_run("mine", "maze", 2, 0.7)
     Path("report", f".{name}.partial").symlink_to("/dev/full")
     with pytest.raises(SystemExit, match=f"Cannot write report/{name}: No space left"):
         run_cli("report", "runs", "--clips", 0)
-    assert Path("report", name).read_text() == "earlier" and not list(Path("report").glob(".*"))
+    assert contents("report") == earlier
+
+
+def test_a_second_report_leaves_no_file_of_the_first_and_all_of_the_users(tiny_run):
+    write_study(a=SCORES[:1, :2], b=SCORES[:1, :1])
+    own = {"report_notes.md": b"mine", "report_games.csv.bak": b"mine", "report_worst_1_1.mp4": b"mine"}
+    Path("report").mkdir()
+    for name, content in own.items():
+        Path("report", name).write_bytes(content)
+    run_cli("report", "runs", "--clips", 0)
+    assert {"report_aggregates_2.tex", "report_profiles.pdf"} < contents("report").keys()
+    run_cli("report", tiny_run, "--clips", 2)
+    assert "report_worst_1_2.gif" in contents("report")
+    for folder in ("report", "new"):
+        run_cli("report", tiny_run, "--clips", 1, "-o", folder)
+    assert contents("report").keys() == contents("new").keys() | own.keys() and own.items() < contents("report").items()
+
+
+@pytest.mark.parametrize("name", ["report.html", "report_games.tex", "report_profiles_3.png", "report_worst_1_1.gif"])
+def test_a_users_file_with_a_reports_name_is_refused_before_the_drawing(name, monkeypatch):
+    write_run("mine", "maze", 1, 0.5)
+    Path("report").mkdir()
+    Path("report", name).write_text("mine")
+    monkeypatch.delattr("sb3_fruitbot.report.plots.plot_curves")
+    with pytest.raises(SystemExit, match=f"report.{name} is in the way"):
+        run_cli("report", "runs")
+    assert contents("report") == {name: b"mine"}
+
+
+@pytest.mark.parametrize("lists_its_files", [True, False])
+def test_a_table_that_the_user_edited_is_kept(lists_its_files):
+    write_run("mine", "maze", 1, 0.5)
+    run_cli("report", "runs", "--clips", 0)
+    page, table = Path("report/report.html"), Path("report/report_games.tex")
+    if not lists_its_files:
+        page.write_bytes(re.sub(rb'<meta name="sb3-fruitbot-files".*', b"", page.read_bytes()))
+    table.write_text("edited")
+    os.utime(table, (page.stat().st_mtime + 3600,) * 2)
+    with pytest.raises(SystemExit, match=r"report_games\.tex is in the way"):
+        run_cli("report", "runs", "--clips", 0)
+    assert table.read_text() == "edited"
+    table.unlink()
+    run_cli("report", "runs", "--clips", 0)
+    assert "maze" in table.read_text()
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
