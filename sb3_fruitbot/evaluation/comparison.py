@@ -18,6 +18,7 @@ _LEVELS_SHOWN = 10
 @dataclass(repr=False)
 class Comparison:
     """
+    Two models' episodes on the same levels.
     Each level gives one difference, so the luck of the levels cancels out of the interval.
 
     :param first: The first model's episodes
@@ -39,7 +40,7 @@ class Comparison:
         deterministic: bool,
         progress_bar: bool,
     ) -> "Comparison":
-        """By default, on levels that neither has seen."""
+        """Play two models on the same levels. By default, those are levels that neither has seen."""
         games = [(model.task.game, model.task.distribution_mode, model.requested().stages) for model in models]
         if games[0] != games[1]:
             names = (" ".join(filter(None, [game, mode, *stages])) for game, mode, stages in games)
@@ -48,9 +49,12 @@ class Comparison:
             split = models[0].task.split(models[0].run.after(models[1].run).trained_levels)
             *_, test = models[0].task.final_tests(split).values()
             start_level = test.levels.start
-        scores, notes = [], []
+        if num_levels is None:
+            num_levels = models[0].n_test_levels
+        scores = []
+        notes = []
         for name, model in zip("AB", models, strict=True):
-            task = model.requested(start_level, models[0].n_test_levels if num_levels is None else num_levels)
+            task = model.requested(start_level, num_levels)
             label, overlaps = model.label(task)
             scores.append(Evaluator(model.agent, seed, deterministic, progress_bar).score(label, task))
             notes += [f"{name}: {note}" for note in model.notes + overlaps]
@@ -62,7 +66,8 @@ class Comparison:
         return np.subtract(self.first.returns, self.second.returns)
 
     def __repr__(self) -> str:
-        differences, unit = self.differences, self.first.config.unit
+        differences = self.differences
+        unit = self.first.config.unit
         wins, ties, losses = (int((np.sign(differences) == sign).sum()) for sign in (1, 0, -1))
         interval = format_interval(confidence_interval(differences.tolist()))
         lines = [

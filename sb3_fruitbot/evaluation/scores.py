@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from sb3_fruitbot.common.files import write_text
-from sb3_fruitbot.common.intervals import confidence_interval, format_interval, interquartile_mean
+from sb3_fruitbot.common.intervals import clustered_interval, format_interval, interquartile_mean
 from sb3_fruitbot.common.replacing import check_replaceable, is_json_with
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.task import Task
@@ -38,7 +39,10 @@ class Score:
         return len(self.episodes) >= len(self.config.levels)
 
     def describe(self) -> str:
-        return f"{self.label} {self.config.describe()}" + ("" if self.is_range else f" ({len(self.episodes)} of them)")
+        description = f"{self.label} {self.config.describe()}"
+        if not self.is_range:
+            description += f" ({len(self.episodes)} of them)"
+        return description
 
     @property
     def returns(self) -> list[float]:
@@ -50,7 +54,8 @@ class Score:
 
     @property
     def ci95(self) -> tuple[float, float] | None:
-        return confidence_interval(self.returns)
+        """Across levels: one that was played several times counts once. ``None`` unless the levels' returns differ."""
+        return clustered_interval(self.returns, [episode.level for episode in self.episodes])
 
     def statistics(self) -> dict[str, Any]:
         count = len(self.episodes)
@@ -78,7 +83,8 @@ FORMAT = 1
 SCORES_FILE = "scores.json"
 
 _WORST_SHOWN = 5
-_ROWS = {
+#: The title of each statistic in the printed table, and the function that writes its value.
+_ROWS: dict[str, tuple[str, Callable[..., str]]] = {
     "n_episodes": ("Episodes", "{:,}".format),
     "mean_return": ("Mean return", "{:.2f}".format),
     "ci95": ("95% interval", format_interval),
@@ -130,13 +136,18 @@ class Evaluation:
     @property
     def gap(self) -> float | None:
         """The mean return on training levels minus that on unseen levels, if both were played."""
-        return self.scores[0].mean_return - self.mean_return if len(self.scores) == 2 else None
+        if [score.label for score in self.scores] != ["training", "unseen"]:
+            return None
+        return self.scores[0].mean_return - self.mean_return
 
     def __repr__(self) -> str:
         return "\n".join([*map(repr, self.scores), *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         headline = self.scores[-1]
+        training = None
+        if self.scores[0].label == "training":
+            training = self.scores[0].statistics()
         return {
             "format": FORMAT,
             "game": headline.config.game,
@@ -146,7 +157,7 @@ class Evaluation:
             "seed": self.seed,
             "deterministic": self.deterministic,
             "players": self.players,
-            "training": self.scores[0].statistics() if self.scores[0].label == "training" else None,
+            "training": training,
             "gap": self.gap,
             "notes": self.notes,
             "episodes": [episode.to_dict() for episode in self.episodes],
@@ -181,7 +192,8 @@ class Evaluation:
         columns = [score.statistics() for score in self.scores]
         for key, (title, show) in _ROWS.items():
             if key in columns[0]:
-                table.add_row(title, *("n/a" if column[key] is None else show(column[key]) for column in columns))  # type: ignore[operator]
+                cells = ["n/a" if column[key] is None else show(column[key]) for column in columns]
+                table.add_row(title, *cells)
         return table
 
     def print(self) -> None:

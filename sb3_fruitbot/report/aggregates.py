@@ -3,15 +3,17 @@
 import itertools
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from rliable import library, metrics
+from scipy import stats
 
 from sb3_fruitbot.common.intervals import interquartile_mean
 from sb3_fruitbot.envs.procgen.games import GAMES
 from sb3_fruitbot.report.curves import learning_curve
 from sb3_fruitbot.report.groups import Group, methods_of
+from sb3_fruitbot.report.published import Published
 from sb3_fruitbot.report.runs import StoredRun
 from sb3_fruitbot.report.sections import ScoredOn, Section
 from sb3_fruitbot.report.wording import count_of, describe_frames, describe_seeds
@@ -27,7 +29,11 @@ _MAX_METHODS_IN_ALL_PAIRS = 6
 
 
 class Estimate(NamedTuple):
-    """``interval`` is the 95% stratified bootstrap interval, shaped ``(2, ...)``, or ``None`` with too few seeds."""
+    """
+    Some statistics, with their 95% intervals.
+
+    :param interval: Shaped ``(2, ...)``, or ``None`` with too few seeds. It is NaN where no resample gave another value.
+    """
 
     value: np.ndarray
     interval: np.ndarray | None
@@ -59,7 +65,9 @@ class Benchmark:
             method: list(zip(*(by_game[game].finished for game in games), strict=False))
             for method, by_game in covering.items()
         }
-        self.published = section.published if any(group.track for group in self.groups) else []
+        self.published: Sequence[Published] = []
+        if any(group.track for group in self.groups):
+            self.published = section.published
 
     @property
     def coverage(self) -> str:
@@ -81,7 +89,9 @@ class Benchmark:
                     f"{method} has more seeds on some games, so each game counts its first {count_of(len(seeds), 'seed')}."
                 )
         if few := [method for method, seeds in self.runs.items() if len(seeds) < MIN_SEEDS]:
-            notes.append(f"Too few seeds for an interval, which needs {MIN_SEEDS} on each game: {'; '.join(few)}.")
+            notes.append(
+                f"Too few seeds for an interval or a probability, which need {MIN_SEEDS} on each game: {'; '.join(few)}."
+            )
         return notes
 
     def all_runs(self, method: str) -> list[StoredRun]:
@@ -119,19 +129,16 @@ class Benchmark:
         training = self._each(method, lambda run: run.normalized("training"))
         return _estimate(lambda gaps: np.array([gaps.mean()]), training - self.scores(method))
 
-    def improvements(self) -> dict[tuple[str, str], Estimate]:
+    def improvements(self) -> dict[tuple[str, str], Estimate | None]:
         """The chance that a run of the first method beats one of the second, on a game drawn at random."""
         pairs = [(later, earlier) for earlier, later in itertools.combinations(self.runs, 2)]
-        found = {}
-        for pair in pairs if len(self.runs) <= _MAX_METHODS_IN_ALL_PAIRS else pairs[: len(self.runs) - 1]:
-            first, second = map(self.scores, pair)
-            value = np.array([metrics.probability_of_improvement(first, second)])
-            found[pair] = Estimate(value, _estimate(_share_of_wins, first, second).interval)
-        return found
+        if len(self.runs) > _MAX_METHODS_IN_ALL_PAIRS:
+            pairs = pairs[: len(self.runs) - 1]
+        return {pair: _probability_of_improvement(*map(self.scores, pair)) for pair in pairs}
 
     def profile(self, method: str, thresholds: np.ndarray) -> Estimate:
         """The share of runs that score above each threshold."""
-        return _estimate(lambda scores: (scores[..., None] > thresholds).mean(axis=(0, 1)), self.scores(method))
+        return _estimate_share(lambda scores: (scores[..., None] > thresholds).mean(axis=(0, 1)), self.scores(method))
 
     def sample_efficiency(self, method: str, column: str) -> tuple[np.ndarray, Estimate] | None:
         """The frames at which every run of the method logged ``column``, and the interquartile mean of what they logged."""
@@ -145,14 +152,16 @@ class Benchmark:
         estimate = _estimate(lambda sample: interquartile_mean(sample.reshape(len(runs), -1)), by_seed_and_game)
         return frames.mean(axis=0), estimate
 
-    def _each(self, method: str, read: Callable[[StoredRun], Any]) -> np.ndarray:
+    def _each(self, method: str, read: Callable[[StoredRun], float | None]) -> np.ndarray:
         return np.array([[read(run) for run in seed] for seed in self.runs[method]], dtype=float)
 
 
 def find_benchmarks(section: Section) -> list[Benchmark]:
-    """One for each set of games that a method has finished, and one for the games that all share. The largest is first."""
+    """A benchmark for each set of games that a method has finished, and for the games that all share; largest first."""
     sets = [frozenset(by_game) for by_game in _scored_groups(section).values()]
-    if sets and (shared := frozenset.intersection(*sets)):
+    if not sets:
+        return []
+    if shared := frozenset.intersection(*sets):
         sets.append(shared)
     return [Benchmark(section, sorted(games)) for games in sorted(dict.fromkeys(sets), key=len, reverse=True)]
 
@@ -187,16 +196,56 @@ def _share_of_wins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.array([(np.sign(first[:, None] - second[None]).mean() + 1) / 2])
 
 
+def _probability_of_improvement(first: np.ndarray, second: np.ndarray) -> Estimate | None:
+    """``None`` with too few seeds: one run against one would always give 0 or 1."""
+    if min(len(first), len(second)) < MIN_SEEDS:
+        return None
+    value = np.array([metrics.probability_of_improvement(first, second)])
+    return Estimate(value, _estimate_share(_share_of_wins, first, second).interval)
+
+
+def _estimate_share(statistic: Callable[..., np.ndarray], *scores: np.ndarray) -> Estimate:
+    """
+    :func:`_estimate` for a share of runs, or of pairs of runs. Where all resamples agree, as when one method's runs beat
+    all of another's, the interval is Clopper and Pearson's, for as many trials as share no run.
+    """
+    value, interval = _estimate(statistic, *scores)
+    if interval is None:
+        return Estimate(value, None)
+    n_trials = min(each.size for each in scores)
+    hits = value * n_trials
+    low = np.where(value > 0, stats.beta.ppf(0.025, hits, n_trials - hits + 1), 0)
+    high = np.where(value < 1, stats.beta.ppf(0.975, hits + 1, n_trials - hits), 1)
+    return Estimate(value, np.where(np.isnan(interval), [low, high], interval).clip(0, 1))
+
+
 def _estimate(statistic: Callable[..., np.ndarray], *scores: np.ndarray) -> Estimate:
-    if min(map(len, scores)) < MIN_SEEDS:
-        return Estimate(statistic(*scores), None)
+    """:param scores: Of one method or of two, each shaped ``(seeds, games, ...)``"""
+    value = statistic(*scores)
+    n_seeds = min(map(len, scores))
+    if n_seeds < MIN_SEEDS:
+        return Estimate(value, None)
+    low, high = _bootstrap(statistic, scores)
+    interval = value + _widening(n_seeds, n_games=scores[0].shape[1]) * (np.array([low, high]) - value)
+    return Estimate(value, np.where(np.isclose(low, high), np.nan, interval))
+
+
+def _bootstrap(statistic: Callable[..., np.ndarray], scores: Sequence[np.ndarray]) -> np.ndarray:
     # rliable draws from NumPy's global generator. The same runs should give the same report.
     state = np.random.get_state()
     try:
         np.random.seed(0)
-        values, intervals = library.get_interval_estimates(
-            {"": scores[0] if len(scores) == 1 else scores}, statistic, reps=_RESAMPLES
-        )
+        samples = scores[0] if len(scores) == 1 else scores
+        _, intervals = library.get_interval_estimates({"": samples}, statistic, reps=_RESAMPLES)
     finally:
         np.random.set_state(state)
-    return Estimate(values[""], intervals[""])
+    return intervals[""]
+
+
+def _widening(n_seeds: int, n_games: int) -> float:
+    """
+    How much wider than the bootstrap's an interval must be. Resampling few seeds understates their variance, and takes
+    it as known. With three seeds of one game, its "95%" interval holds the true mean three times in four.
+    """
+    degrees_of_freedom = n_games * (n_seeds - 1)
+    return (n_seeds / (n_seeds - 1)) ** 0.5 * stats.t.ppf(0.975, degrees_of_freedom) / stats.norm.ppf(0.975)

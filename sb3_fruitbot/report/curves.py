@@ -44,7 +44,8 @@ def paper_curve(groups: Sequence[Group], y: str) -> np.ndarray | None:
     paper = next((group.task.reference_curve() for group in groups if group.track), None)
     if paper is None:
         return None
-    frames, returns = paper["frames"].to_numpy(), paper["train" if y == "train" else "test"].to_numpy()
+    frames = paper["frames"].to_numpy()
+    returns = paper["train" if y == "train" else "test"].to_numpy()
     end = min(frames[-1], max(run.frames for group in groups for run in group.runs))
     if end <= frames[0]:
         return None
@@ -53,12 +54,17 @@ def paper_curve(groups: Sequence[Group], y: str) -> np.ndarray | None:
 
 
 def _first_fair_frame(run: StoredRun) -> float:
-    """Until each env has reached the time limit once, only won episodes have ended, and their mean is the top score."""
+    """
+    The frame at which a training curve begins. In some games only won episodes have ended until each env has reached
+    the time limit once, so the logged mean is the top score until then.
+    """
     task = run.record.task
     if not isinstance(task, ProcgenTask) or task.game not in _LOST_ONLY_BY_TIMEOUT:
         return 0
     # A fine-tuned run's log starts at the frames of its first model. A resumed run's log starts at 0.
-    start = run.record.frames if run.record.frames < run.curves["frames"].min() else 0
+    start = 0
+    if run.record.frames < run.curves["frames"].min():
+        start = run.record.frames
     return start + int(run.record.hyperparams.get("n_envs", 1)) * task.config.timeout
 
 

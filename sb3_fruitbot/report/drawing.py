@@ -14,8 +14,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from sb3_fruitbot.report.aggregates import Estimate
 
-#: Each method's keyword arguments for ``plot``.
-Styles = Mapping[str, Mapping[str, Any]]
+#: Keyword arguments for ``plot``.
+Style = Mapping[str, Any]
+#: Each method's style.
+Styles = Mapping[str, Style]
 #: Names stay text, and so does the text of a PDF or an SVG.
 SETTINGS: Any = {
     "text.parse_math": False,
@@ -32,7 +34,8 @@ _MAX_MARKED_POINTS = 20
 def method_styles(methods: Sequence[str]) -> Styles:
     """Twenty colours, of which the paler ten are dashed."""
     pairs = matplotlib.colormaps["tab20"](np.arange(20))
-    colours, dashes = [*pairs[::2], *0.85 * pairs[1::2]], ["-", "--", "-.", (0, (5, 1, 1, 1, 1, 1))]
+    colours = [*pairs[::2], *0.85 * pairs[1::2]]
+    dashes = ["-", "--", "-.", (0, (5, 1, 1, 1, 1, 1))]
     return {
         method: {"color": tuple(colours[index % 20][:3]), "linestyle": dashes[index // 10 % 4]}
         for index, method in enumerate(methods)
@@ -40,8 +43,14 @@ def method_styles(methods: Sequence[str]) -> Styles:
 
 
 def make_panels(count: int, narrow: bool = False) -> tuple[Figure, list[Axes]]:
-    """:param narrow: Lay them out for a phone"""
-    columns = min(count, 2 if narrow or count == 4 else 4)
+    """
+    A figure with a grid of ``count`` panels.
+
+    :param narrow: Lay them out for a phone
+    """
+    columns = min(count, 4)
+    if narrow or count == 4:
+        columns = min(count, 2)
     rows = math.ceil(count / columns)
     if count == 1:
         size = (5.6, 3.6)
@@ -78,7 +87,7 @@ def add_legend(figure: Figure, entries: Styles) -> None:
 
 
 def space_ticks(axes: Axes) -> None:
-    """Few enough that their labels never touch, even in a small panel."""
+    """Give the x axis so few ticks that their labels never touch, even in a small panel."""
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
 
 
@@ -88,7 +97,7 @@ def count_frames(axes: Axes) -> None:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def draw_estimate(axes: Axes, xs: np.ndarray, estimate: Estimate, style: Mapping[str, Any]) -> None:
+def draw_estimate(axes: Axes, xs: np.ndarray, estimate: Estimate, style: Style) -> None:
     axes.plot(xs, estimate.value, marker="." if len(xs) <= _MAX_MARKED_POINTS else "", **style)
     if estimate.interval is not None:
         axes.fill_between(xs, *estimate.interval, color=style["color"], alpha=0.15, linewidth=0)

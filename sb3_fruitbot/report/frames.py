@@ -1,7 +1,6 @@
 """Runs as tidy tables, for plots and statistics of your own."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -16,13 +15,20 @@ def read_runs(*paths: str | Path) -> pd.DataFrame:
 
     :param paths: As ``sb3-fruitbot report`` takes them
     """
-    rows = [
-        {**_identity(group, run), "frames": run.frames, "levels": score.label, "episodes": score.n_episodes}
-        | {"return": score.mean_return, "normalized_score": run.normalized(score.label)}
-        for group in group_runs(find_runs(paths))
-        for run in group.runs
-        for score in run.all_scores
-    ]
+    rows = []
+    for group in group_runs(find_runs(paths)):
+        for run in group.runs:
+            rows += [
+                {
+                    **_identity(group, run),
+                    "frames": run.frames,
+                    "levels": score.label,
+                    "episodes": score.n_episodes,
+                    "return": score.mean_return,
+                    "normalized_score": run.normalized(score.label),
+                }
+                for score in run.all_scores
+            ]
     return pd.DataFrame(rows)
 
 
@@ -41,5 +47,5 @@ def read_curves(*paths: str | Path) -> pd.DataFrame:
     return long.dropna(subset="return").reset_index(drop=True)
 
 
-def _identity(group: Group, run: StoredRun) -> dict[str, Any]:
+def _identity(group: Group, run: StoredRun) -> dict[str, str | int | None]:
     return {"method": group.method, "game": group.game, "seed": run.record.seed, "folder": str(run.folder)}

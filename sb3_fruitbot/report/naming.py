@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from sb3_fruitbot.report.paths import hide_paths
 from sb3_fruitbot.report.runs import EARLIER_STEPS, StoredRun
 from sb3_fruitbot.report.wording import describe_frames
-from sb3_fruitbot.storage.migrations.records import method_from_folder
+from sb3_fruitbot.storage.record import CODE_FOLDER
 
 PUBLISHED_SUFFIX = ", published"
 BASELINE_SUFFIX = ", baseline"
@@ -41,7 +42,8 @@ def name_methods(runs: Sequence[StoredRun]) -> dict[str, list[StoredRun]]:
         for recipe, suffix in zip(recipes, _describe_differences(recipes, keys), strict=True):
             wanted = f"{family_name} ({suffix})" if suffix else family_name
             # A user may have typed the very name that another recipe gets. One name may cover several modes, though.
-            name, number = wanted, 1
+            name = wanted
+            number = 1
             while any(run.record.task.distribution_mode == mode for run in methods.get(name, ())):
                 number += 1
                 name = f"{wanted} ({number})"
@@ -50,25 +52,36 @@ def name_methods(runs: Sequence[StoredRun]) -> dict[str, list[StoredRun]]:
 
 
 def given_name(run: StoredRun) -> str:
-    """The name before anything is added to it."""
-    return run.method or method_from_folder(run.folder) or run.record.algo
+    """The name that a run came with, before the report adds to it what tells its method from others."""
+    return run.method or hide_paths(run.record.algo)
 
 
 def _family_name(run: StoredRun) -> str:
     name = given_name(run)
     if run.is_baseline:
         return name + BASELINE_SUFFIX
-    is_reserved = name == SETTING_COLUMN or name.startswith(PAPER_LABEL) or name.endswith((PUBLISHED_SUFFIX, BASELINE_SUFFIX))
-    return f"{name} (yours)" if is_reserved else name
+    if name == SETTING_COLUMN or name.startswith(PAPER_LABEL) or name.endswith((PUBLISHED_SUFFIX, BASELINE_SUFFIX)):
+        return f"{name} (yours)"
+    return name
 
 
 def _contested_keys(family: Sequence[StoredRun]) -> list[str]:
-    """The settings that differ within a game. One that differs only between games is part of a preset tuned for each."""
+    """
+    The settings that make several methods of a family: those that differ within a game, and modules of several versions.
+    A setting that differs only between games is part of a preset tuned for each.
+    """
     first_on_game: dict[str, StoredRun] = {}
     keys = set()
     for run in family:
         first = first_on_game.setdefault(run.record.game, run)
         keys |= {key for key, _ in run.settings.items() ^ first.settings.items()}
+    # A run without a copy of a module is not known to have had another version of it.
+    versions: dict[str, set[str]] = defaultdict(set)
+    for run in family:
+        for module, version in run.code_versions.items():
+            versions[module].add(version)
+    keys -= versions.keys()
+    keys |= {module for module, found in versions.items() if len(found) > 1}
     # An empty section of settings is flattened to its own key.
     return sorted(keys - {"evaluation", *_OUTSIDE_THE_RECIPE})
 
@@ -109,7 +122,7 @@ def _describe_briefly(index: int, budgets: Sequence[list[str]], others: Sequence
 
 
 def _describe_budgets(recipes: Sequence[Recipe], phrases: Mapping[str, list[str]]) -> list[list[str]]:
-    """In game frames, if each recipe has a finished run to read those from, and if they tell the budgets apart."""
+    """Phrases for the recipes' budgets: in game frames if all have a finished run and those differ, or else in steps."""
     in_steps = [phrases[key] for key in _BUDGET_KEYS if key in phrases]
     frames = [[run.frames for run in recipe if run.scores] for recipe in recipes]
     if not in_steps or not all(frames):
@@ -130,6 +143,8 @@ def _describe_setting(recipes: Sequence[Recipe], key: str, short_key: str) -> li
 
 def _shorten_key(key: str, keys: Collection[str]) -> str:
     """The shortest ending of a dotted key that no other of ``keys`` has."""
+    if key.startswith(f"{CODE_FOLDER}/"):
+        return key.removeprefix(f"{CODE_FOLDER}/")
     parts = key.split(".")
     for count in range(1, len(parts)):
         if not any(other != key and other.split(".")[-count:] == parts[-count:] for other in keys):

@@ -18,6 +18,7 @@ from sb3_fruitbot.report.aggregates import Benchmark, find_benchmarks
 from sb3_fruitbot.report.clips import write_clips
 from sb3_fruitbot.report.files import Files, Picture, data_uri, find_earlier_report
 from sb3_fruitbot.report.groups import Group, methods_of
+from sb3_fruitbot.report.paths import hide_paths
 from sb3_fruitbot.report.published import describe_track, describe_unpublished
 from sb3_fruitbot.report.runs import StoredRun
 from sb3_fruitbot.report.sections import Section
@@ -177,5 +178,6 @@ def _methods_by_wrappers(groups: Sequence[Group]) -> dict[str, list[str]]:
     found = defaultdict(list)
     for group in groups:
         if group.track and group.task.wrappers.batched:
-            found[", ".join(str(part.name).rpartition(".")[2] for part in group.task.wrappers.batched)].append(group)
+            names = [hide_paths(part.short_name) for part in group.task.wrappers.batched]
+            found[", ".join(names)].append(group)
     return {wrappers: methods_of(members) for wrappers, members in found.items()}

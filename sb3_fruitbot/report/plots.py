@@ -1,8 +1,7 @@
 """The report's figures."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,17 +10,17 @@ from matplotlib.figure import Figure
 from sb3_fruitbot.report import drawing
 from sb3_fruitbot.report.aggregates import Benchmark, Estimate
 from sb3_fruitbot.report.curves import learning_curve, mean_over_seeds, paper_curve
-from sb3_fruitbot.report.drawing import Styles
+from sb3_fruitbot.report.drawing import Style, Styles
 from sb3_fruitbot.report.groups import Group
 from sb3_fruitbot.report.naming import PAPER_LABEL
 from sb3_fruitbot.report.wording import count_of
 
 _SUMMARY_NAMES = ("Mean", "Median", "Interquartile mean")
-#: Each one's label, and the logged units in one of its own.
+#: Each x axis's label, and what the logged values are divided by.
 _X_AXES = {"frames": ("Game frames", 1), "seconds": ("Wall time (minutes)", 60)}
 _RETURN_NAMES = {"train": "training", "validation": "validation"}
-_PAPER_STYLE: dict[str, Any] = {"color": "black", "linestyle": ":"}
-_PUBLISHED_STYLE: dict[str, Any] = {"color": "0.45"}
+_PAPER_STYLE: Style = {"color": "black", "linestyle": ":"}
+_PUBLISHED_STYLE: Style = {"color": "0.45"}
 _TITLE_LETTERS_PER_INCH = 11
 
 
@@ -38,17 +37,20 @@ def plot_curves(groups: Sequence[Group], styles: Styles, x: str, y: str, smooth:
     logged = [group for group in groups if any(run.curve(y, x).size for run in group.runs)]
     titles = sorted({group.title for group in logged or groups})
     figure, panels = drawing.make_panels(len(titles), narrow)
-    drawn_methods, has_paper = set(), False
+    drawn_methods = set()
+    has_paper = False
     for title, axes in zip(titles, panels, strict=True):
         here = [group for group in groups if group.title == title]
         for group in here:
             curves = [learning_curve(run, y, x, smooth) for run in group.runs]
-            if curves := [curve for curve in curves if curve.size]:
+            curves = [curve for curve in curves if curve.size]
+            if curves:
                 grid, mean, deviation = mean_over_seeds(curves)
                 band = np.array([mean - deviation, mean + deviation])
                 drawing.draw_estimate(axes, grid / x_unit, Estimate(mean, band), styles[group.method])
                 drawn_methods.add(group.method)
-        if x == "frames" and (paper := paper_curve(here, y)) is not None:
+        paper = paper_curve(here, y)
+        if x == "frames" and paper is not None:
             axes.plot(*paper, **_PAPER_STYLE)
             has_paper = True
         _finish_panel(axes, title, x)
@@ -56,7 +58,10 @@ def plot_curves(groups: Sequence[Group], styles: Styles, x: str, y: str, smooth:
     drawing.label_panels(panels, x_label, f"Mean {_RETURN_NAMES[y]} return")
     entries = {method: style for method, style in styles.items() if method in drawn_methods}
     if has_paper:
-        entries[PAPER_LABEL if y == "train" else f"{PAPER_LABEL}, on its test levels"] = _PAPER_STYLE
+        label = PAPER_LABEL
+        if y == "validation":
+            label += ", on its test levels"
+        entries[label] = _PAPER_STYLE
     drawing.add_legend(figure, entries)
     return figure
 
@@ -98,10 +103,14 @@ def plot_profiles(benchmark: Benchmark, styles: Styles) -> Figure:
 
 
 def plot_sample_efficiency(benchmark: Benchmark, styles: Styles) -> Figure | None:
-    """Of validation returns if every run has some, and otherwise of training returns."""
+    """The interquartile mean against frames: of validation returns if every run has some, or else of training returns."""
     is_validated = all(run.curve("validation").size for method in benchmark.runs for run in benchmark.all_runs(method))
     column = "validation" if is_validated else "train"
-    curves = {method: curve for method in benchmark.runs if (curve := benchmark.sample_efficiency(method, column))}
+    curves = {}
+    for method in benchmark.runs:
+        curve = benchmark.sample_efficiency(method, column)
+        if curve is not None:
+            curves[method] = curve
     if not curves:
         return None
     figure, (axes,) = drawing.make_panels(1)
@@ -129,11 +138,11 @@ def _finish_panel(axes: Axes, title: str, x: str) -> None:
     axes.locator_params("y", nbins=5)
 
 
-def _draw_summary(axes: Axes, row: int, estimate: Estimate, index: int, style: Mapping[str, Any]) -> None:
+def _draw_summary(axes: Axes, row: int, estimate: Estimate, index: int, style: Style) -> None:
     if np.isnan(estimate.value[index]):
         axes.text(0.5, row, "n/a", ha="center", va="center", color="0.45", transform=axes.get_yaxis_transform())
         return
-    if estimate.interval is None:
+    if estimate.interval is None or np.isnan(estimate.interval[0, index]):
         axes.plot(estimate.value[index], row, "o", color=style["color"])
         return
     low, high = estimate.interval[:, index]

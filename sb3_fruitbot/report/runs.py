@@ -1,22 +1,27 @@
 """Reading run folders, finished or not, as plain data."""
 
 import csv
+import json
 import os.path
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from sb3_fruitbot.common.checks import describe_invalid
+from sb3_fruitbot.common.checks import check_integer, describe_invalid
+from sb3_fruitbot.common.lookup import map_settings
+from sb3_fruitbot.envs.levels import N_LEVELS
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
+from sb3_fruitbot.report.code_versions import read_code_versions
+from sb3_fruitbot.report.paths import hide_paths, name_folders
 from sb3_fruitbot.runs.logs import PROGRESS_FILE, read_progress
+from sb3_fruitbot.storage.migrations.records import method_from_folder
 from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
 from sb3_fruitbot.sweeps import MAX_RUNS
 
@@ -28,22 +33,27 @@ _COLUMNS = {
     "rollout/ep_rew_mean": "train",
     "eval/mean_reward": "validation",
 }
+#: No count or return of a real run is this large. Far larger ones overflow in the statistics and the figures.
+_LARGEST = 10**18
+_Count = Annotated[int, Field(ge=0, le=_LARGEST)]
+_Level = Annotated[int, Field(ge=0, le=N_LEVELS)]
+_Return = Annotated[float, Field(ge=-_LARGEST, le=_LARGEST, allow_inf_nan=False)]
 
 
 class StoredScore(BaseModel):
     """What a report needs of a score in ``scores.json``."""
 
-    label: str
-    start_level: int
-    num_levels: int
-    n_episodes: int
-    mean_return: float
-    ci95: tuple[float, float] | None
+    label: Literal["training", "validation", "unseen", "fresh", "test", "requested"]
+    start_level: _Level
+    num_levels: _Level
+    n_episodes: _Count
+    mean_return: _Return
+    ci95: tuple[_Return, _Return] | None
     stages: list[str] | None = None
 
 
 class StoredEvaluation(StoredScore):
-    train_frames: int
+    train_frames: _Count
     training: StoredScore | None
 
 
@@ -52,6 +62,7 @@ class StoredRun:
     """
     :param curves: One row per log entry, with the columns ``frames``, ``seconds``, ``train`` and ``validation``
     :param method: The name that the user gave it, if any
+    :param code_versions: The version of each of the user's modules that trained it
     :param scores: The final evaluation, once the run has finished
     :param is_baseline: Whether it is one of the package's own results, which have no folder on this machine
     """
@@ -63,26 +74,29 @@ class StoredRun:
     scores: StoredEvaluation | None
     method: str | None
     is_baseline: bool = False
+    code_versions: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, name: str, folder: Path, method: str | None) -> "StoredRun":
-        record = RunRecord.read(folder)
-        try:
-            record.trained_levels  # noqa: B018
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"{folder / RUN_FILE} is damaged: {error}") from error
-        return cls(name, folder, record, _read_curves(folder), _read_scores(folder / SCORES_FILE), method or record.method)
+        """Raises a ``ValueError`` or an ``OSError`` that names the file, if one is damaged."""
+        record = _read_record(folder)
+        curves = _read_curves(folder)
+        scores = _read_scores(folder / SCORES_FILE)
+        method = method or record.method or method_from_folder(folder)
+        if method:
+            method = hide_paths(method)
+        return cls(name, folder, record, curves, scores, method, code_versions=read_code_versions(folder))
 
     @cached_property
     def settings(self) -> dict[str, str]:
-        """All that was chosen for the run apart from its game and seed, by dotted keys."""
+        """All that was chosen for the run apart from its game and seed, by dotted keys, and the versions of its code."""
         record = self.record
         settings = {"algo": record.algo, **record.hyperparams}
         if record.steps_before_budget:
             settings[EARLIER_STEPS] = record.steps_before_budget
         if assumed := [levels.describe() for levels in record.earlier_levels if levels.game is None]:
             settings["earlier levels"] = ", ".join(assumed)
-        return dict(_flatten("", settings))
+        return dict(_flatten("", map_settings(_without_paths, settings))) | self.code_versions
 
     @cached_property
     def is_unlimited(self) -> bool:
@@ -91,18 +105,27 @@ class StoredRun:
 
     @property
     def frames(self) -> int:
-        return self.scores.train_frames if self.scores else int(self.last("frames") or self.record.frames)
+        if self.scores:
+            return self.scores.train_frames
+        return int(self.last("frames") or self.record.frames)
 
     @property
     def all_scores(self) -> list[StoredScore]:
-        stored = [self.scores.training, self.scores] if self.scores else []
-        return list({score.label: score for score in stored if score}.values())
+        """The final scores, with the headline last."""
+        if self.scores is None:
+            return []
+        if self.scores.training is None or self.scores.training.label == self.scores.label:
+            return [self.scores]
+        return [self.scores.training, self.scores]
 
     def score(self, label: str) -> StoredScore | None:
         return next((score for score in self.all_scores if score.label == label), None)
 
     def normalized(self, label: str) -> float | None:
-        return self.record.task.normalize(score.mean_return) if (score := self.score(label)) else None
+        score = self.score(label)
+        if score is None:
+            return None
+        return self.record.task.normalize(score.mean_return)
 
     def curve(self, y: str, x: str = "frames", from_frame: float = 0) -> np.ndarray:
         """Two rows: ``x`` and ``y``, wherever both were logged."""
@@ -115,13 +138,45 @@ class StoredRun:
         return float(values[-1]) if len(values) else None
 
 
+def _read_record(folder: Path) -> RunRecord:
+    path = folder / RUN_FILE
+    try:
+        record = RunRecord.read(folder)
+        _check_record(record)
+    # The settings are free-form, so a value of the wrong type may fail in any way.
+    except Exception as error:
+        if str(error).startswith(str(path)):
+            raise
+        raise ValueError(f"{path} is damaged: {error}") from error
+    return record
+
+
+def _check_record(record: RunRecord) -> None:
+    """Try all that a report takes from a record, so that a damaged one fails here, where its file is known."""
+    # JSON can spell half a character, which no file can hold.
+    json.dumps(record.to_dict(), ensure_ascii=False).encode()
+    check_integer("frames", record.frames, 0, _LARGEST)
+    check_integer("n_envs", record.hyperparams.get("n_envs", 1), 1, _LARGEST)
+    for levels in record.trained_levels:
+        check_integer("A first level", levels.start, 0, N_LEVELS)
+        check_integer("The end of a range of levels", levels.stop, 0, N_LEVELS)
+    record.task.final_tests(record.split)
+    if hide_paths(record.game) != record.game:
+        raise ValueError("its game is a path")
+
+
 def _read_curves(folder: Path) -> pd.DataFrame:
     try:
         rows = read_progress(folder)
         if rows and "time/game_frames" not in rows[0]:
             raise ValueError("it has no column time/game_frames")
         numbers = [[float(row.get(key) or "nan") for key in _COLUMNS] for row in rows if row["time/game_frames"]]
-        return pd.DataFrame(numbers, columns=list(_COLUMNS.values()), dtype=float)
+        curves = pd.DataFrame(numbers, columns=list(_COLUMNS.values()), dtype=float)
+        if (curves.abs() > _LARGEST).any(axis=None):
+            raise ValueError("it has a number that is too large")
+        if curves["frames"].isna().any() or (curves[["frames", "seconds"]] < 0).any(axis=None):
+            raise ValueError("its frames and seconds must be numbers of at least 0")
+        return curves
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{folder / PROGRESS_FILE} is damaged: {error}") from error
 
@@ -144,17 +199,20 @@ def find_runs(paths: Iterable[str | Path]) -> list[StoredRun]:
     folders: dict[Path, tuple[Path, str | None]] = {}
     for given in paths:
         method, path = _split_name(str(given))
-        found = [path] if (path / RUN_FILE).is_file() else sorted(file.parent for file in path.rglob(RUN_FILE))
+        found = [path]
+        if not (path / RUN_FILE).is_file():
+            found = sorted(file.parent for file in path.rglob(RUN_FILE))
         if not found:
             raise ValueError(f"The folder {path} holds no run")
         folders.update({folder.resolve(): (folder, method) for folder in found})
     if len(folders) > MAX_RUNS:
         raise ValueError(f"A report takes {MAX_RUNS:,} runs at most, not {len(folders):,}")
 
-    names, runs = Counter(folder.name for folder in folders), []
+    names = name_folders(folders)
+    runs = []
     for folder, (typed, method) in folders.items():
         try:
-            runs.append(StoredRun.read(folder.name if names[folder.name] == 1 else str(typed), typed, method))
+            runs.append(StoredRun.read(names[folder], typed, method))
         except (ValueError, OSError) as error:
             warnings.warn(f"{error}. That run is left out", stacklevel=2)
     if not runs:
@@ -174,12 +232,19 @@ def _split_name(given: str) -> tuple[str | None, Path]:
     raise ValueError(f"No such folder: {given}")
 
 
-def _flatten(key: str, value: Any) -> Iterator[tuple[str, str]]:
+def _without_paths(value: object) -> object:
+    return hide_paths(value) if isinstance(value, str) else value
+
+
+def _flatten(key: str, value: object) -> Iterator[tuple[str, str]]:
+    """Each innermost setting as text, with its dotted key. A part without arguments has the value ``yes``."""
     if isinstance(value, dict) and value:
         for name, item in value.items():
             yield from _flatten(f"{key}.{name}" if key else name, item)
     elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
         for item in value:
-            yield from _flatten(key, item if isinstance(item, dict) else {item: "yes"})
+            if not isinstance(item, dict):
+                item = {str(item): "yes"}
+            yield from _flatten(key, item)
     else:
         yield key, str(value)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rliable import metrics
+from scipy import stats
 
 from sb3_fruitbot import read_curves, read_runs
 from sb3_fruitbot.report.aggregates import _share_of_wins, find_benchmarks
@@ -22,8 +23,9 @@ def test_the_aggregates_have_their_known_values():
     (benchmark,) = find_benchmarks(*read_sections())
     (mean, median, iqm), (low, high) = benchmark.summaries["base"]
     assert (mean, median, iqm) == pytest.approx((0.5, 0.3, 0.36))
-    # Each game's seeds are resampled among themselves, so the mean stays between those of their worst and best.
-    assert 0.3 <= low[0] < mean < high[0] <= 0.8
+    # Each game's seeds are resampled among themselves, so the differences between the games add no width.
+    margin = stats.t.ppf(0.975, 6) * np.sqrt(SCORES.var(axis=0, ddof=1).sum() / 3) / 3
+    assert low[0] < mean < high[0] and high[0] - low[0] == pytest.approx(2 * margin, rel=0.2)
     assert benchmark.gap("base").value == pytest.approx([0.1]) and benchmark.notes == []
     assert benchmark.improvements()["mine", "base"].value == pytest.approx([(8 + 8 + 7) / 27])
     assert benchmark.profile("base", np.array([0, 0.35, 2])).value == pytest.approx([1, 4 / 9, 0])

@@ -10,12 +10,16 @@ def to_markdown(tables: Sequence[Table]) -> str:
     """Each table, with its caption under it."""
     blocks = []
     for table in tables:
-        header = [
-            Cell(f"{cell.text} ({', '.join(cell.detail.splitlines())})") if cell.detail else cell for cell in table.header
-        ]
+        header = [_on_one_line(cell) for cell in table.header]
         lines = [_row(header), "|---" * len(header) + "|", *map(_row, table.rows)]
         blocks.append("\n".join([*lines, "", _escape(table.caption), ""]))
     return "\n".join(blocks)
+
+
+def _on_one_line(cell: Cell) -> Cell:
+    if not cell.detail:
+        return cell
+    return Cell(f"{cell.text} ({', '.join(cell.detail.splitlines())})")
 
 
 def _row(row: Row) -> str:

@@ -1,7 +1,6 @@
 """Tables as CSV."""
 
 import re
-from typing import Any
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ def to_csv(data: pd.DataFrame) -> str:
     return data.map(_guard).rename(columns=_guard).to_csv(index=False, float_format="%.10g")
 
 
-def _guard(value: Any) -> Any:
+def _guard(value: object) -> object:
     """A spreadsheet would run text such as ``=1+1``; after an apostrophe it stays text."""
     if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) and not _SCORE.fullmatch(value):
         return f"'{value}"

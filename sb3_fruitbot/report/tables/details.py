@@ -11,6 +11,7 @@ from sb3_fruitbot.common.intervals import confidence_interval
 from sb3_fruitbot.envs.levels import FRESH, Levels
 from sb3_fruitbot.report.groups import Group, methods_of
 from sb3_fruitbot.report.naming import SETTING_COLUMN
+from sb3_fruitbot.report.paths import hide_paths
 from sb3_fruitbot.report.runs import StoredRun, StoredScore
 from sb3_fruitbot.report.tables.table import Cell, Table
 
@@ -18,14 +19,14 @@ _SHORT_HEADERS = {"group": "Method", "finished": "Done", "game frames": "Frames"
 
 
 def scores(groups: Sequence[Group]) -> tuple[pd.DataFrame, Table]:
-    """The data, and the table to read."""
+    """Each method's mean on each game, with its interval across seeds: as data, and as a table to read."""
     data = _score_data(groups)
     caption = "Each method's mean final return on each game. Square brackets hold Student's 95% interval across seeds."
     return data, _readable(data, caption, n_keys=2)
 
 
 def runs(groups: Sequence[Group]) -> tuple[pd.DataFrame, Table]:
-    """The data, and the table to read."""
+    """Each run's own figures: as data, and as a table to read."""
     labels = _labels(groups)
     data = pd.DataFrame(
         [{"group": group.method, "game": group.game, **_run_row(run, labels)} for group in groups for run in group.runs]
@@ -37,7 +38,7 @@ def runs(groups: Sequence[Group]) -> tuple[pd.DataFrame, Table]:
 
 
 def settings(groups: Sequence[Group]) -> tuple[pd.DataFrame, Table]:
-    """The data, and the table to read. Where a method's own runs differ in a setting, it has each value."""
+    """The settings that differ: as data, and as a table to read. A method whose own runs differ has each value."""
     keys = list(dict.fromkeys(key for group in groups for run in group.runs for key in run.settings))
     values = {}
     for method in methods_of(groups):
@@ -68,7 +69,7 @@ def _readable(data: pd.DataFrame, caption: str, n_keys: int) -> Table:
 
 
 def _score_data(groups: Sequence[Group]) -> pd.DataFrame:
-    """Per method and game, the final scores over its finished runs. The interval is across seeds, so it needs two."""
+    """The mean final scores of each method on each game. The interval is across seeds, so it needs two that differ."""
     rows, labels = [], _labels(groups)
     for group in groups:
         row: dict[str, Any] = {
@@ -78,7 +79,8 @@ def _score_data(groups: Sequence[Group]) -> pd.DataFrame:
             "finished": len(group.finished),
         }
         for label in labels:
-            means = [score.mean_return for run in group.runs if (score := run.score(label))]
+            found = [run.score(label) for run in group.runs]
+            means = [score.mean_return for score in found if score]
             row[f"{label} return"] = np.mean(means) if means else None
             row[f"{label} 95% low"], row[f"{label} 95% high"] = confidence_interval(means) or (None, None)
         rows.append(row)
@@ -86,7 +88,7 @@ def _score_data(groups: Sequence[Group]) -> pd.DataFrame:
 
 
 def _labels(groups: Sequence[Group]) -> list[str]:
-    """A game that keeps no levels or stages out of training has a test score, and neither of the other two."""
+    """The labels of the final scores that these groups have or will have, in the order of the tables' columns."""
     records = [group.runs[0].record for group in groups]
     found = {label for record in records for label in record.task.final_tests(record.split)}
     found |= {score.label for group in groups for run in group.runs for score in run.all_scores}
@@ -110,12 +112,22 @@ def _run_row(run: StoredRun, labels: Sequence[str]) -> dict[str, Any]:
         score = run.score(label)
         row[f"{label} return"] = score and score.mean_return
         if label != "training":
-            row[f"{label} 95% low"], row[f"{label} 95% high"] = (score and score.ci95) or (None, None)
-            row["test episodes" if label == "test" else f"{label} levels"] = score and _describe_played(score)
+            row[f"{label} 95% low"], row[f"{label} 95% high"] = _interval(score)
+            played = "test episodes" if label == "test" else f"{label} levels"
+            row[played] = score and _describe_played(score)
     return row
+
+
+def _interval(score: StoredScore | None) -> tuple[float | None, float | None]:
+    """A stored interval of no width comes from equal returns, and is left out."""
+    if score is None or score.ci95 is None or score.ci95[0] == score.ci95[1]:
+        return None, None
+    return score.ci95
 
 
 def _describe_played(score: StoredScore) -> str:
     if score.stages is None:
         return Levels(None, None, score.start_level, score.start_level + score.num_levels).describe()
-    return f"{score.n_episodes} episodes of {', '.join(score.stages)}" if score.stages else str(score.n_episodes)
+    if not score.stages:
+        return str(score.n_episodes)
+    return f"{score.n_episodes} episodes of {', '.join(map(hide_paths, score.stages))}"

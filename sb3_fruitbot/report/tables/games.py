@@ -49,7 +49,7 @@ def game_table(section: Section) -> Table:
 
     caption = [
         f"Final return on {section.describe_scores(section.groups)}: the mean and standard deviation across seeds.",
-        "Under each method are its game frames and its seeds on each game. The best of each row is in bold.",
+        "Under each method are its game frames and its seeds on each game. The highest mean of each row is in bold.",
     ]
     footer = []
     means = [column.scores["normalized"].mean(skipna=False) for column in columns]
@@ -86,5 +86,7 @@ def _header(column: _Column) -> Cell:
     if not column.frames:
         return Cell(column.method, detail="unfinished")
     fewest, most = min(column.n_seeds), max(column.n_seeds)
-    seeds = count_of(most, "seed") if fewest == most else f"{fewest}-{most} seeds"
+    seeds = count_of(most, "seed")
+    if fewest < most:
+        seeds = f"{fewest}-{seeds}"
     return Cell(column.method, detail=f"{describe_frames(column.frames)}\n{seeds}")

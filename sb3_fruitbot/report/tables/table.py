@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 
@@ -23,7 +22,7 @@ class Cell:
     is_best: bool = False
 
     @classmethod
-    def of(cls, value: Any) -> "Cell":
+    def of(cls, value: object) -> "Cell":
         if pd.isna(value):
             return MISSING
         if isinstance(value, float):
