@@ -3,16 +3,16 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.networks.context import pool
 from sb3_fruitbot.networks.images import channels_last, image_shape
+from sb3_fruitbot.networks.sizes import check_weight_count, check_width
 
 #: Pixels per column, and per row.
 _CELL = 4
 
 
 def _standardize(images: th.Tensor) -> th.Tensor:
-    """Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale."""
+    """Subtract each frame's mean colour. Most of a frame is background, so the sprites then stand out, at about unit scale."""
     batch, channels, _, width = images.shape
     # With whole rows of pixels innermost, these loops are long enough to be vectorised.
     rows = images.permute(0, 2, 3, 1).flatten(2)
@@ -42,10 +42,15 @@ class ColumnCNN(BaseFeaturesExtractor):
         features_dim: int = 256,
         normalized_image: bool = False,
     ) -> None:
-        super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
+        channels = check_width("channels", channels)
+        column_dim = check_width("column_dim", column_dim)
+        features_dim = check_width("features_dim", features_dim)
+        super().__init__(observation_space, features_dim)
         in_channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
         if min(height, width) < _CELL:
             raise ValueError(f"ColumnCNN needs an image of at least {_CELL}x{_CELL} pixels, not {height}x{width}")
+        n_weights = 9 * channels**2 + (height // _CELL * channels + 9 * column_dim + 2 * features_dim) * column_dim
+        check_weight_count(self, n_weights, "channels, column_dim or features_dim")
         self.cnn = nn.Sequential(
             nn.Conv2d(in_channels, channels, 2, stride=2),
             nn.MaxPool2d(2),

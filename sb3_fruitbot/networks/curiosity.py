@@ -51,7 +51,9 @@ class CuriosityModel(nn.Module):
     def encode(self, observations: th.Tensor) -> th.Tensor:
         inputs = preprocess_obs(observations, self.observation_space)
         assert isinstance(inputs, th.Tensor)
-        return self.norm(self.encoder(self.convolutions(channels_last(inputs)) if self.convolutions else inputs))
+        if self.convolutions:
+            inputs = self.convolutions(channels_last(inputs))
+        return self.norm(self.encoder(inputs))
 
     def forward(self, observations: th.Tensor, actions: th.Tensor, successors: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
         """

@@ -33,13 +33,13 @@ def channels_last(images: th.Tensor) -> th.Tensor:
 
 
 def are_plain_bytes(pixels: th.Tensor) -> bool:
-    """Whether they may be read through their memory, which no other device, gradient or export could follow."""
+    """Whether ``pixels`` may be read as raw memory: they are bytes on the CPU, and no export or compiler is tracing them."""
     return pixels.is_cpu and pixels.dtype == th.uint8 and not (th.compiler.is_compiling() or th.jit.is_tracing())
 
 
 def without_background(patches: th.Tensor, pixels: th.Tensor) -> th.Tensor:
     """
-    Most of a frame is background, so without its mean colour the sprites stand out, at about unit scale.
+    Subtract each frame's mean colour. Most of a frame is background, so the sprites then stand out, at about unit scale.
 
     :param patches: Copied from ``pixels``, with the values of each patch along the last of four axes; may be overwritten
     :param pixels: Frames shaped ``(batch, height, width, channels)``, with values from 0 to 255

@@ -1,4 +1,6 @@
+import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import torch as th
 from gymnasium import spaces
@@ -6,8 +8,8 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.networks.images import channels_last, image_shape
+from sb3_fruitbot.networks.sizes import check_weight_count, check_width, check_widths
 
 
 class ResidualBlock(nn.Module):
@@ -18,6 +20,11 @@ class ResidualBlock(nn.Module):
 
     def forward(self, images: th.Tensor) -> th.Tensor:
         return self.conv2(self.conv1(images.relu()).relu_()).add_(images)
+
+
+def count_block_weights(depths: Sequence[int], n_blocks: int) -> int:
+    """The weights of ``n_blocks`` residual blocks in each of some stages."""
+    return n_blocks * sum(2 * 9 * depth**2 for depth in depths)
 
 
 class ImpalaCNN(BaseFeaturesExtractor):
@@ -44,31 +51,45 @@ class ImpalaCNN(BaseFeaturesExtractor):
         normalized_image: bool = False,
         like_tensorflow: bool = False,
     ) -> None:
-        super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
+        super().__init__(observation_space, check_width("features_dim", features_dim))
         channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
-        if not isinstance(depths, Sequence) or len(depths) == 0:
-            raise ValueError(f"depths must list the channels of each stage, such as [16, 32, 32], not {depths!r}")
+        depths = check_widths("depths", depths)
+        n_flat = depths[-1]
+        if not global_pool:
+            shrinkage = 2 ** len(depths)
+            n_flat *= math.ceil(height / shrinkage) * math.ceil(width / shrinkage)
+        n_weights = sum(9 * before * after for before, after in pairwise([channels, *depths]))
+        n_weights += count_block_weights(depths, 2) + n_flat * self.features_dim
+        check_weight_count(self, n_weights, "depths or features_dim")
+
         layers: list[nn.Module] = []
-        for depth in (check_integer("Each of depths", depth, 1) for depth in depths):
-            layers += [
-                nn.Conv2d(channels, depth, 3, padding=1),
-                nn.MaxPool2d(3, 2, (height % 2, width % 2), ceil_mode=True) if like_tensorflow else nn.MaxPool2d(3, 2, 1),
-                ResidualBlock(depth),
-                ResidualBlock(depth),
-            ]
+        for depth in depths:
+            pooling = nn.MaxPool2d(3, 2, 1)
+            if like_tensorflow:
+                pooling = nn.MaxPool2d(3, 2, (height % 2, width % 2), ceil_mode=True)
+            layers += [nn.Conv2d(channels, depth, 3, padding=1), pooling, ResidualBlock(depth), ResidualBlock(depth)]
             channels, height, width = depth, (height + 1) // 2, (width + 1) // 2
-        self.cnn = nn.Sequential(*layers, nn.ReLU(), nn.AdaptiveAvgPool2d(1) if global_pool else nn.Identity(), nn.Flatten())
-        self.linear = nn.Linear(channels if global_pool else channels * height * width, self.features_dim)
+        last_pooling = nn.AdaptiveAvgPool2d(1) if global_pool else nn.Identity()
+        self.cnn = nn.Sequential(*layers, nn.ReLU(), last_pooling, nn.Flatten())
+        self.linear = nn.Linear(n_flat, self.features_dim)
         self.like_tensorflow = like_tensorflow
-        for layer in self.modules() if like_tensorflow else ():
+        if like_tensorflow:
+            self._initialize_as_glorot()
+
+    def _initialize_as_glorot(self) -> None:
+        for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
                 nn.init.zeros_(layer.get_parameter("bias"))
 
     def apply(self, fn: Callable[[nn.Module], None]) -> "ImpalaCNN":
-        """``ortho_init=False`` would spare these weights too, but the paper's heads do start as SB3's."""
-        is_sb3_init = getattr(fn, "func", None) is BasePolicy.init_weights
-        return self if self.like_tensorflow and is_sb3_init else super().apply(fn)
+        """
+        With ``like_tensorflow``, keep SB3's initialisation away from these layers. ``ortho_init=False`` would do that too,
+        but also to the policy's heads, which in the paper do start as SB3's.
+        """
+        if self.like_tensorflow and getattr(fn, "func", None) is BasePolicy.init_weights:
+            return self
+        return super().apply(fn)
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         return self.linear(self.cnn(channels_last(observations))).relu()

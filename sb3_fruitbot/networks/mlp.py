@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch as th
 from gymnasium import spaces
@@ -6,7 +7,7 @@ from stable_baselines3.common.preprocessing import get_flattened_obs_dim
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_mlp
 from torch import nn
 
-from sb3_fruitbot.common.checks import check_integer
+from sb3_fruitbot.networks.sizes import check_weight_count, check_widths
 
 
 class MlpEncoder(BaseFeaturesExtractor):
@@ -18,11 +19,11 @@ class MlpEncoder(BaseFeaturesExtractor):
     """
 
     def __init__(self, observation_space: spaces.Space, layers: Sequence[int] = (256, 128, 64, 64)) -> None:
-        if not isinstance(layers, Sequence) or len(layers) == 0:
-            raise ValueError(f"layers must list the size of each layer, such as [256, 64], not {layers!r}")
-        sizes = [check_integer("Each of layers", size, 1) for size in layers]
+        sizes = check_widths("layers", layers)
         super().__init__(observation_space, sizes[-1])
-        self.network = nn.Sequential(nn.Flatten(), *create_mlp(get_flattened_obs_dim(observation_space), 0, sizes))
+        n_inputs = get_flattened_obs_dim(observation_space)
+        check_weight_count(self, sum(before * after for before, after in pairwise([n_inputs, *sizes])), "layers")
+        self.network = nn.Sequential(nn.Flatten(), *create_mlp(n_inputs, 0, sizes))
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         return self.network(observations)

@@ -9,7 +9,8 @@ from torch import nn
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.networks.context import pool
 from sb3_fruitbot.networks.images import channels_last, count_colours, image_shape
-from sb3_fruitbot.networks.impala import ResidualBlock
+from sb3_fruitbot.networks.impala import ResidualBlock, count_block_weights
+from sb3_fruitbot.networks.sizes import MAX_LAYERS, check_weight_count, check_width, check_widths
 
 
 class MotionPatches(nn.Conv2d):
@@ -30,16 +31,19 @@ class MotionPatches(nn.Conv2d):
         centered = rows.sub_(mean_colours.repeat(1, width)[:, None]).view(batch, height, width, channels)
         # Subtracting weights is the same as subtracting frames, and there are far fewer of them.
         older, newest = self.weight[:, : -self.n_colours], self.weight[:, -self.n_colours :]
-        newest = newest - sum(older.split(self.n_colours, dim=1)) if channels > self.n_colours else newest
+        if channels > self.n_colours:
+            newest = newest - sum(older.split(self.n_colours, dim=1))
         # Without their mean colour, frames are at about unit scale in units of 32 grey levels.
-        weight = th.cat([older, newest], dim=1) * ((1 if images.dtype == th.uint8 else 255) / 32)
+        levels_per_unit = 1 if images.dtype == th.uint8 else 255
+        weight = th.cat([older, newest], dim=1) * (levels_per_unit / 32)
         return nn.functional.conv2d(centered.permute(0, 3, 1, 2), weight, self.bias, self.stride)
 
 
-def check_depths(depths: Sequence[int]) -> list[int]:
-    if not isinstance(depths, Sequence) or len(depths) == 0:
-        raise ValueError(f"depths must list the channels of each stage, such as [32, 64], not {depths!r}")
-    return [check_integer("Each of depths", depth, 1) for depth in depths]
+def count_weights(channels: int, depths: Sequence[int], n_blocks: int, patch: int) -> int:
+    """The weights of :func:`stem` and of all the stages."""
+    in_stem = (channels * patch**2 + 9 * depths[0]) * depths[0]
+    between_stages = sum(before * after for before, after in pairwise(depths))
+    return in_stem + between_stages + count_block_weights(depths, n_blocks)
 
 
 def stem(channels: int, depth: int, patch: int) -> list[nn.Module]:
@@ -80,11 +84,16 @@ class MotionCNN(BaseFeaturesExtractor):
         features_dim: int = 256,
         normalized_image: bool = False,
     ) -> None:
-        super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
+        features_dim = check_width("features_dim", features_dim)
+        super().__init__(observation_space, features_dim)
         channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
-        depths, n_blocks = check_depths(depths), check_integer("n_blocks", n_blocks, 0)
+        depths = check_widths("depths", depths)
+        n_blocks = check_integer("n_blocks", n_blocks, 0, MAX_LAYERS)
+        patch = check_integer("patch", patch, 1, min(height, width))
+        n_weights = count_weights(channels, depths, n_blocks, patch) + 2 * depths[-1] * features_dim
+        check_weight_count(self, n_weights, "depths, n_blocks or features_dim")
         self.cnn = nn.Sequential(
-            *stem(channels, depths[0], check_integer("patch", patch, 1, min(height, width))),
+            *stem(channels, depths[0], patch),
             nn.MaxPool2d(3, stride=2, padding=1),
             *(ResidualBlock(depths[0]) for _ in range(n_blocks)),
             *later_stages(depths, n_blocks),

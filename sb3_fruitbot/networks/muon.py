@@ -18,9 +18,14 @@ def orthogonalize(matrix: th.Tensor) -> th.Tensor:
     if matrix.shape[-2] > matrix.shape[-1]:
         return orthogonalize(matrix.mT).mT
     linear, cubic, quintic = _NEWTON_SCHULZ
-    is_stack = matrix.ndim == 3
-    add_product = th.baddbmm if is_stack else th.addmm
-    matrix = matrix / ((matrix.norm(dim=(1, 2), keepdim=True) if is_stack else matrix.norm()) + 1e-7)
+    add_product: Callable[..., th.Tensor]
+    if matrix.ndim == 3:
+        add_product = th.baddbmm
+        norm = matrix.norm(dim=(1, 2), keepdim=True)
+    else:
+        add_product = th.addmm
+        norm = matrix.norm()
+    matrix = matrix / (norm + 1e-7)
     for _ in range(5):
         gram = matrix @ matrix.mT
         matrix = add_product(matrix, add_product(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
@@ -28,14 +33,14 @@ def orthogonalize(matrix: th.Tensor) -> th.Tensor:
 
 
 def orthogonalize_all(matrices: list[th.Tensor]) -> list[th.Tensor]:
-    """Those of one shape go through as a stack."""
+    """:func:`orthogonalize` each matrix. Those of one shape are stacked, which is faster."""
     results: dict[int, th.Tensor] = {}
     for shape in dict.fromkeys(matrix.shape for matrix in matrices):
         alike = {index: matrix for index, matrix in enumerate(matrices) if matrix.shape == shape}
-        first, *others = alike.values()
-        results.update(
-            zip(alike, orthogonalize(th.stack([first, *others])) if others else [orthogonalize(first)], strict=True)
-        )
+        if len(alike) == 1:
+            results.update({index: orthogonalize(matrix) for index, matrix in alike.items()})
+        else:
+            results.update(zip(alike, orthogonalize(th.stack(list(alike.values()))), strict=True))
     return [results[index] for index in range(len(matrices))]
 
 
@@ -95,14 +100,17 @@ class Muon(th.optim.Optimizer):
             self._adam_step([parameter for parameter in parameters if not _is_matrix(parameter, min_side)], group["lr"])
 
     def _muon_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
+        if not parameters:
+            return
         steps = []
         for parameter in parameters:
-            if not (state := self.state[parameter]):
+            state = self.state[parameter]
+            if not state:
                 state["momentum_buffer"] = th.zeros_like(parameter)
             average = state["momentum_buffer"].lerp_(parameter.grad, 1 - group["momentum"])
             steps.append(parameter.grad.lerp(average, group["momentum"]).flatten(1))
         lr = group["lr"] * group["matrix_lr_scale"]
-        for parameter, direction in zip(parameters, steps and self.orthogonalize_all(steps), strict=True):
+        for parameter, direction in zip(parameters, self.orthogonalize_all(steps), strict=True):
             tallness = max(1.0, direction.shape[0] / direction.shape[1])
             parameter.mul_(1 - lr * group["weight_decay"]).sub_(direction.reshape(parameter.shape), alpha=lr * tallness**0.5)
 

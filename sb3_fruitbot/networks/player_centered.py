@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import torch as th
 from gymnasium import spaces
@@ -12,7 +12,8 @@ from sb3_fruitbot.networks.context import ChannelGate, QueryBlock, pool, standar
 from sb3_fruitbot.networks.images import image_shape
 from sb3_fruitbot.networks.impala import ResidualBlock
 from sb3_fruitbot.networks.locator import Location, Locator
-from sb3_fruitbot.networks.motion import check_depths, later_stages, stem
+from sb3_fruitbot.networks.motion import count_weights, later_stages, stem
+from sb3_fruitbot.networks.sizes import MAX_LAYERS, check_weight_count, check_width, check_widths
 from sb3_fruitbot.networks.surroundings import DIRECTIONS, OffsetTable, Steering, Window
 
 _WINDOW_SIDE = 7
@@ -60,18 +61,24 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         centre_bonus: float = 2.0,
     ) -> None:
         n_pulls = len(DIRECTIONS) if steering else 0
-        super().__init__(observation_space, check_integer("features_dim", features_dim, n_pulls + 1))
+        super().__init__(observation_space, check_width("features_dim", features_dim, n_pulls + 1))
         channels, height, width = image_shape(observation_space, type(self).__name__, normalized_image)
-        depths, n_blocks = check_depths(depths), check_integer("n_blocks", n_blocks, 0)
+        depths = check_widths("depths", depths)
+        n_blocks = check_integer("n_blocks", n_blocks, 0, MAX_LAYERS)
         self.patch = check_integer("patch", patch, 1, min(height, width))
         self.grid = grid = (height // self.patch, width // self.patch)
         depth = depths[0]
+        # Without steering, the plain layer on the window has the units of the four looks too.
+        n_near = (6 - n_pulls) * depth
+        n_views = 2 * depths[-1] + 6 * depth
+        n_weights = count_weights(channels, depths, n_blocks, self.patch) + n_views * self.features_dim
+        n_weights += _WINDOW_SIDE**2 * depth * (n_near + depth)
+        check_weight_count(self, n_weights, "depths, n_blocks or features_dim")
 
         self.stem = nn.Sequential(*stem(channels, depth, self.patch), nn.ReLU(inplace=True))
         self.locator = Locator(depth, grid, check_number("centre_bonus", centre_bonus, 0))
         self.window = Window(grid, _WINDOW_SIDE)
-        # Without steering, the plain layer on the window has its units.
-        self.near = nn.Linear(_WINDOW_SIDE**2 * depth, (2 if steering else 6) * depth)
+        self.near = nn.Linear(_WINDOW_SIDE**2 * depth, n_near)
         self.steering = Steering(depth, grid, _WINDOW_SIDE, depth) if steering else None
 
         self.bearings = OffsetTable(grid, _bearings, stride=2)
@@ -80,7 +87,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         blocks = [ResidualBlock(depth) for _ in range(n_blocks)]
         self.stages = nn.Sequential(*blocks, ChannelGate(depth), *later_stages(depths, n_blocks), nn.ReLU())
         n_mixed = self.features_dim - n_pulls
-        self.output = nn.Sequential(nn.Linear(2 * depths[-1] + 6 * depth, n_mixed), nn.LayerNorm(n_mixed), nn.ReLU())
+        self.output = nn.Sequential(nn.Linear(n_views, n_mixed), nn.LayerNorm(n_mixed), nn.ReLU())
 
         #: While this is a list, each forward pass adds its :class:`Location` to it.
         self.locations: list[Location] | None = None
@@ -89,8 +96,12 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
     def forward(self, observations: th.Tensor) -> th.Tensor:
         """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
         images = self.stem(observations)
-        cells, coarse = _as_cells(images), nn.functional.max_pool2d(images, 3, stride=2, padding=1)
-        location = self.locator(cells) if self._ask_guide is None else self.find(observations)
+        cells = _as_cells(images)
+        coarse = nn.functional.max_pool2d(images, 3, stride=2, padding=1)
+        if self._ask_guide is None:
+            location = self.locator(cells)
+        else:
+            location = self.find(observations)
         if self.locations is not None:
             self.locations.append(location)
         window = self.window(cells, location.cell)
@@ -145,7 +156,10 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 def noting_locations(extractor: nn.Module) -> Iterator[list[Location]]:
     """Yield a list that gets the location of each forward pass. It stays empty if the extractor finds no player."""
     locations: list[Location] = []
-    with replaced(extractor, "locations", locations) if isinstance(extractor, PlayerCenteredCNN) else nullcontext():
+    if not isinstance(extractor, PlayerCenteredCNN):
+        yield locations
+        return
+    with replaced(extractor, "locations", locations):
         yield locations
 
 

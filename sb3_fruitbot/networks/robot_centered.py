@@ -1,4 +1,5 @@
 import functools
+from collections.abc import Sequence
 
 import torch as th
 from gymnasium import spaces
@@ -7,6 +8,7 @@ from torch import nn
 
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.networks.images import are_plain_bytes, image_shape, without_background
+from sb3_fruitbot.networks.sizes import check_weight_count, check_width, check_widths
 
 _SIDE = 64
 _PATCH = 4
@@ -53,7 +55,13 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         column_dim: int = 32,
         features_dim: int = 128,
     ) -> None:
-        super().__init__(observation_space, check_integer("features_dim", features_dim, 1))
+        column_dim = check_width("column_dim", column_dim)
+        features_dim = check_width("features_dim", features_dim)
+        super().__init__(observation_space, features_dim)
+        for name, pair in {"window": window, "patch_dims": patch_dims}.items():
+            if not isinstance(pair, Sequence) or len(pair) != 2:
+                raise ValueError(f"{name} must be a pair of sizes, such as [32, 16], not {pair!r}")
+        hidden_dim, patch_dim = check_widths("patch_dims", patch_dims)
         channels, *size = image_shape(observation_space, type(self).__name__)
         if channels % 3 or size != [_SIDE, _SIDE]:
             raise ValueError(
@@ -64,17 +72,23 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         self.width = check_integer("The window's width", window[1], _PATCH, 2 * _SIDE)
         if self.height % _PATCH or self.width % _PATCH:
             raise ValueError(f"The window's sides must be multiples of {_PATCH}, not {window}")
+        n_patch_inputs = _PATCH * _PATCH * channels
+        n_column_inputs = self.height // _PATCH * patch_dim
+        n_window_inputs = self.width // _PATCH * column_dim
+        n_weights = (n_patch_inputs + patch_dim) * hidden_dim + n_column_inputs * column_dim
+        n_weights += (n_window_inputs + _SIDE + features_dim) * features_dim
+        check_weight_count(self, n_weights, "patch_dims, column_dim or features_dim")
         self.columns = nn.Sequential(
-            nn.Linear(_PATCH * _PATCH * channels, patch_dims[0]),
+            nn.Linear(n_patch_inputs, hidden_dim),
             nn.ReLU(),
-            nn.Linear(*patch_dims),
+            nn.Linear(hidden_dim, patch_dim),
             nn.ReLU(),
             nn.Flatten(2),
-            nn.Linear(self.height // _PATCH * patch_dims[1], column_dim),
+            nn.Linear(n_column_inputs, column_dim),
             nn.LayerNorm(column_dim),
             nn.ReLU(),
             nn.Flatten(),
-            nn.Linear(self.width // _PATCH * column_dim, features_dim),
+            nn.Linear(n_window_inputs, features_dim),
         )
         # A bias for each place of the robot, which decides whether it touches one present or two.
         self.place_bias = nn.Parameter(th.zeros(_SIDE * features_dim))
@@ -83,7 +97,9 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
 
     def forward(self, observations: th.Tensor) -> th.Tensor:
         """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
-        pixels = (observations if observations.dtype == th.uint8 else observations * 255).permute(0, 2, 3, 1)
+        if observations.dtype != th.uint8:
+            observations = observations * 255
+        pixels = observations.permute(0, 2, 3, 1)
         places = self.locate_robot(pixels)
         # Scaled up because each place's bias is trained on few of the samples.
         bias = 4 * nn.functional.embedding(places, self.place_bias.view(_SIDE, -1))
@@ -100,7 +116,8 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         rows = nn.functional.pad(pixels[:, -self.height :].flatten(2), [self.width // 2 * channels] * 2)
         if are_plain_bytes(rows):
             # Indexing copies byte by byte. This takes whole rows, and then moves four bytes at a time.
-            starts, size = th.arange(batch) * rows[0].numel() + places * channels, (self.height, self.width * channels)
+            starts = th.arange(batch) * rows[0].numel() + places * channels
+            size = (self.height, self.width * channels)
             windows = rows.contiguous().as_strided((int(starts[-1]) + 1, *size), (1, rows.shape[2], 1))
             patches = self._cut(windows.index_select(0, starts).view(th.int32)).view(th.uint8)
         else:

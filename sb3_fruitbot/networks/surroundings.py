@@ -93,7 +93,8 @@ class Steering(nn.Module):
 
     def __init__(self, channels: int, grid: tuple[int, int], side: int, n_units: int) -> None:
         super().__init__()
-        self.channels, self.n_near = channels, side * side
+        self.channels = channels
+        self.n_near = side * side
         self.sectors = OffsetTable(grid, _sectors, stride=2)
         self.look = nn.Linear((self.n_near + len(_RANGES)) * channels, n_units)
         self.pull = nn.Linear(n_units, 1, bias=False)

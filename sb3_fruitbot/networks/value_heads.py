@@ -34,7 +34,7 @@ class ValueHead(nn.Module):
         return (batch.returns - values).square()
 
     def observe(self, returns: th.Tensor) -> None:
-        """Is given each rollout's returns before the update."""
+        """Called with each rollout's returns before the update, for a head that keeps statistics of them."""
 
 
 class LinearHead(ValueHead):
@@ -73,20 +73,23 @@ class GaussianMixtureHead(ValueHead):
         self.register_buffer("mean_mark", th.tensor(True))
         self._outputs_mean = True
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+    def _load_from_state_dict(self, state_dict: dict[str, th.Tensor], prefix: str, *args: Any) -> None:
         self._outputs_mean = bool(state_dict.setdefault(f"{prefix}mean_mark", th.tensor(False)))
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def mixture(self, latent: th.Tensor) -> MixtureSameFamily:
         logits, means, raw_stds = self.linear(latent).float().chunk(3, dim=-1)
         if self._outputs_mean:
-            mean, logits = logits[..., :1].detach(), nn.functional.pad(logits[..., 1:], (1, 0))
+            mean = logits[..., :1].detach()
+            logits = nn.functional.pad(logits[..., 1:], (1, 0))
             means = mean + means - (logits.softmax(dim=-1) * means).sum(dim=-1, keepdim=True)
         components = Normal(means, nn.functional.softplus(raw_stds) + self.MIN_STD, validate_args=False)
         return MixtureSameFamily(Categorical(logits=logits, validate_args=False), components, validate_args=False)
 
     def forward(self, latent: th.Tensor) -> th.Tensor:
-        return self.linear(latent)[..., :1] if self._outputs_mean else self.mixture(latent).mean.unsqueeze(-1)
+        if self._outputs_mean:
+            return self.linear(latent)[..., :1]
+        return self.mixture(latent).mean.unsqueeze(-1)
 
     def loss(self, batch: CriticBatch) -> th.Tensor:
         if not self._outputs_mean:
@@ -130,7 +133,8 @@ class NormalizedValueHead(ValueHead):
     def observe(self, returns: th.Tensor) -> None:
         """Make the statistics those of all returns so far."""
         self.count += returns.numel()
-        share, shift = returns.numel() / self.count, returns.mean() - self.mean
+        share = returns.numel() / self.count
+        shift = returns.mean() - self.mean
         self.variance.lerp_(returns.var(correction=0), share).add_(share * (1 - share) * shift.square())
         self.mean += share * shift
         self.linear.observe((returns - self.mean) / self.std)
@@ -139,7 +143,9 @@ class NormalizedValueHead(ValueHead):
         return self.mean + self.std * self.linear(latent)
 
     def loss(self, batch: CriticBatch) -> th.Tensor:
-        values, returns, old_values = ((part - self.mean) / self.std for part in batch[1:4])
+        values, returns, old_values = (
+            (part - self.mean) / self.std for part in (batch.values, batch.returns, batch.old_values)
+        )
         clip_range = None if batch.clip_range is None else batch.clip_range / self.std
         return self.linear.loss(CriticBatch(batch.latent, values, returns, old_values, clip_range))
 
