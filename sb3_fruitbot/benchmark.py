@@ -4,10 +4,10 @@ import multiprocessing
 import platform
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 import psutil
@@ -24,6 +24,7 @@ from sb3_fruitbot.envs.task import count_frames
 from sb3_fruitbot.ppo.predictions import PredictLastAction
 from sb3_fruitbot.runs.models import make_model
 from sb3_fruitbot.settings.choosing import choose_spec
+from sb3_fruitbot.settings.spec import RunSpec
 
 _FAST_RECIPES = {
     "default": "ppo",
@@ -33,9 +34,20 @@ _FAST_RECIPES = {
     "general_plain": "general_plain",
 }
 _FAST_RECIPE_ROLLOUTS = 20
-#: A GPU takes milliseconds over one.
+#: On a GPU, a single rollout is too short to time.
 _IMPALA_ROLLOUTS_ON_GPU = 16
 _GAME_FRAMES = 100_000
+_Result = TypeVar("_Result")
+
+
+class Timing(TypedDict):
+    """The figures of one row. ``time_shares`` divides its time among the game, inference, the update and all else."""
+
+    frames: int
+    seconds: float
+    frames_per_second: float
+    time_shares: dict[str, float]
+    peak_memory_mib: float
 
 
 class _PlainResidual(nn.Sequential):
@@ -65,9 +77,13 @@ class PlainImpalaCNN(BaseFeaturesExtractor):
         return self.network(observations)
 
 
-def describe_machine(device: str) -> dict[str, Any]:
+def describe_machine(device: str) -> dict[str, str | int]:
+    chosen = get_device(device)
+    device_name = str(chosen)
+    if chosen.type == "cuda":
+        device_name = th.cuda.get_device_name(chosen)
     return {
-        "device": th.cuda.get_device_name(chosen) if (chosen := get_device(device)).type == "cuda" else str(chosen),
+        "device": device_name,
         "threads": th.get_num_threads(),
         "cpu": f"{platform.machine()} {th.backends.cpu.get_cpu_capability()}",
         "torch": th.__version__,
@@ -75,39 +91,57 @@ def describe_machine(device: str) -> dict[str, Any]:
     }
 
 
-def measure_in_fresh_process(name: str, batch_size: int, device: str) -> dict[str, Any]:
-    """A process of its own gives each row its own peak memory."""
+def measure_in_fresh_process(name: str, batch_size: int, device: str) -> Timing:
+    """Time one row of the benchmark. It gets a process of its own, so that the peak memory is its own too."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return (pool.submit(_measure_game) if name == "game" else pool.submit(_measure, name, batch_size, device)).result()
+        if name == "game":
+            return pool.submit(_measure_game).result()
+        return pool.submit(_measure, name, batch_size, device).result()
 
 
-def _measure_game() -> dict[str, Any]:
+def _measure_game() -> Timing:
     """The limit of any recipe: FruitBot alone, on random keys, in a batch like the default recipe's."""
-    env, generator = make_procgen_vec_env(n_envs=128, seed=0), np.random.default_rng(0)
+    env = make_procgen_vec_env(n_envs=128, seed=0)
+    generator = np.random.default_rng(0)
     env.reset()
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     step = _timed(env.step, seconds, "game")
     while count_frames(env) < _GAME_FRAMES:
         step(generator.integers(15, size=(env.num_envs, 4)))
     return _row(count_frames(env), seconds["game"], seconds)
 
 
-def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
-    algo = "ppo_lstm" if "lstm" in name else "ppo"
-    on_gpu = get_device(device).type != "cpu"
-    preset, n_rollouts = _FAST_RECIPES.get(name), _FAST_RECIPE_ROLLOUTS
-    changes: dict[str, Any] = {}
-    if preset is None:
-        # A rollout of one full minibatch does the same work per frame as the paper's rollout of eight.
-        preset, n_rollouts = "impala_lstm" if algo == "ppo_lstm" else "paper", _IMPALA_ROLLOUTS_ON_GPU if on_gpu else 1
-        changes.update(batch_size=batch_size, n_steps=batch_size // 64)
+def _choose_row(name: str, batch_size: int) -> RunSpec:
+    """The settings of a row: a fast recipe as it is, or an IMPALA network on our stack or on the stock one."""
+    is_recurrent = "lstm" in name
+    algo = "ppo_lstm" if is_recurrent else "ppo"
+    if name in _FAST_RECIPES:
+        return choose_spec("fruitbot", _FAST_RECIPES[name], algo, overrides={})
+
+    # A rollout of one full minibatch does the same work per frame as the paper's rollout of eight.
+    changes: dict[str, object] = {"batch_size": batch_size, "n_steps": batch_size // 64}
     if name.endswith("bfloat16"):
         changes["policy_kwargs.mixed_precision"] = True
     if name.startswith("stock"):
-        changes["policy"] = "CnnLstmPolicy" if algo == "ppo_lstm" else "CnnPolicy"
         changes["policy_kwargs"] = {"features_extractor_class": PlainImpalaCNN, "net_arch": []}
-        changes.update({"rollout_buffer_class": RolloutBuffer} if algo == "ppo" else {})
-    model: Any = make_model(choose_spec("fruitbot", preset, algo, overrides=changes), seed=0, device=device)
+        if is_recurrent:
+            changes["policy"] = "CnnLstmPolicy"
+        else:
+            changes["policy"] = "CnnPolicy"
+            changes["rollout_buffer_class"] = RolloutBuffer
+    preset = "impala_lstm" if is_recurrent else "paper"
+    return choose_spec("fruitbot", preset, algo, overrides=changes)
+
+
+def _measure(name: str, batch_size: int, device: str) -> Timing:
+    on_gpu = get_device(device).type != "cpu"
+    if name in _FAST_RECIPES:
+        n_rollouts = _FAST_RECIPE_ROLLOUTS
+    elif on_gpu:
+        n_rollouts = _IMPALA_ROLLOUTS_ON_GPU
+    else:
+        n_rollouts = 1
+    model: Any = make_model(_choose_row(name, batch_size), seed=0, device=device)
 
     # The locator's warm-up, loading the game's images and choosing kernels happen once, so they are kept out of the timing.
     for module in model.policy.modules():
@@ -117,7 +151,7 @@ def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
     if on_gpu:
         model.learn(2 * model.n_envs * model.n_steps)
     frames_before = count_frames(model.env)
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     model.env.step = _timed(model.env.step, seconds, "game")
     model.policy.forward = _timed(model.policy.forward, seconds, "inference")
     model.policy.predict_values = _timed(model.policy.predict_values, seconds, "inference")
@@ -126,7 +160,7 @@ def _measure(name: str, batch_size: int, device: str) -> dict[str, Any]:
     return _row(count_frames(model.env) - frames_before, seconds["all"], seconds)
 
 
-def _row(frames: int, total: float, seconds: Counter[str]) -> dict[str, Any]:
+def _row(frames: int, total: float, seconds: Mapping[str, float]) -> Timing:
     shares = {part: seconds[part] / total for part in ("game", "inference", "update")}
     return {
         "frames": frames,
@@ -137,8 +171,10 @@ def _row(frames: int, total: float, seconds: Counter[str]) -> dict[str, Any]:
     }
 
 
-def _timed(function: Callable[..., Any], seconds: Any, name: str) -> Callable[..., Any]:
-    def timed(*args: Any) -> Any:
+def _timed(function: Callable[..., _Result], seconds: dict[str, float], name: str) -> Callable[..., _Result]:
+    """Wrap ``function``, so that each call adds its time to ``seconds[name]``."""
+
+    def timed(*args: object) -> _Result:
         started = time.perf_counter()
         result = function(*args)
         if th.cuda.is_initialized():
@@ -154,4 +190,6 @@ def _peak_memory_bytes() -> int:
         return psutil.Process().memory_info().peak_wset
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # macOS counts bytes, and Linux KiB.
+    return peak if sys.platform == "darwin" else peak * 1024

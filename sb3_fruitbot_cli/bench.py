@@ -37,24 +37,28 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         check_writable(args.json)
         check_replaceable(args.json, "a benchmark's JSON", lambda path: is_json_with(path, ("format", "machine", "rows")))
-    rows = {}
-    for name in dict.fromkeys(["game", *(name for preset in args.presets for name in (_COMPARISONS[preset], preset))]):
+    names = ["game"]
+    for preset in args.presets:
+        names += [_COMPARISONS[preset], preset]
+    timings = {}
+    for name in dict.fromkeys(names):
         print(f"Timing {name}...", flush=True)
-        rows[name] = measure_in_fresh_process(name, args.batch_size, args.device)
-    speeds = {name: row["frames_per_second"] for name, row in rows.items()}
-    first_stock = _COMPARISONS[args.presets[0]]
-    for name, row in rows.items():
-        baseline = first_stock if name == "game" else _COMPARISONS.get(name, name)
-        row.update(speedup=speeds[name] / speeds[baseline], share_of_limit=speeds[name] / speeds["game"])
+        timings[name] = measure_in_fresh_process(name, args.batch_size, args.device)
+
+    speeds = {name: timing["frames_per_second"] for name, timing in timings.items()}
+    # The game is compared with the first stock row, and a stock row with itself.
+    baselines = {**_COMPARISONS, "game": _COMPARISONS[args.presets[0]]}
+    speedups = {name: speed / speeds[baselines.get(name, name)] for name, speed in speeds.items()}
 
     machine = describe_machine(args.device)
     print(", ".join(f"{key}: {value}" for key, value in machine.items()))
     table = Table("", "frames/s", "x stock", "of limit", "game", "inference", "update", "other", "peak MiB", box=None)
-    for name, row in rows.items():
-        shares = (f"{share:.1%}" for share in (row["share_of_limit"], *row["time_shares"].values()))
-        table.add_row(
-            name, f"{row['frames_per_second']:,.0f}", f"{row['speedup']:.2f}", *shares, f"{row['peak_memory_mib']:,.0f}"
-        )
+    rows = {}
+    for name, timing in timings.items():
+        share_of_limit = speeds[name] / speeds["game"]
+        rows[name] = {**timing, "speedup": speedups[name], "share_of_limit": share_of_limit}
+        shares = [f"{share:.1%}" for share in (share_of_limit, *timing["time_shares"].values())]
+        table.add_row(name, f"{speeds[name]:,.0f}", f"{speedups[name]:.2f}", *shares, f"{timing['peak_memory_mib']:,.0f}")
     Console(width=110).print(table)
     if args.json:
         write_text(args.json, json.dumps({"format": 1, "machine": machine, "rows": rows}, indent=2))

@@ -5,7 +5,10 @@ import math
 import reprlib
 from collections.abc import Collection
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 _BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -14,7 +17,7 @@ class UnknownKeyError(ValueError):
     pass
 
 
-def check_choice(what: str, value: Any, valid: Collection[str]) -> str:
+def check_choice(what: str, value: object, valid: Collection[str]) -> str:
     """Return the entry of ``valid`` that equals ``value``, ignoring case."""
     by_lowercase = {name.lower(): name for name in valid}
     if isinstance(value, str) and value.lower() in by_lowercase:
@@ -43,7 +46,7 @@ def check_integer(what: str, value: Any, low: float = -math.inf, high: float = m
     return int(value)
 
 
-def check_boolean(what: str, value: Any, valid: str = "True or False") -> bool:
+def check_boolean(what: str, value: object, valid: str = "True or False") -> bool:
     """Return ``value`` as a bool, if it is one or spells one, as ``"false"`` does."""
     if isinstance(value, str) and value.lower() in _BOOLEAN_WORDS:
         return _BOOLEAN_WORDS[value.lower()]
@@ -52,39 +55,50 @@ def check_boolean(what: str, value: Any, valid: str = "True or False") -> bool:
     return bool(value)
 
 
-def check_switch(what: str, value: Any) -> Any:
+def check_switch(what: str, value: object) -> bool | Literal["auto"]:
+    """Return ``value`` as a bool, or as ``"auto"``."""
     if value == "auto":
-        return value
+        return "auto"
     return check_boolean(what, value, "true, false or auto")
 
 
-def describe_invalid(error: Any, *outer_keys: str) -> str:
+def describe_invalid(error: "ValidationError", *outer_keys: str) -> str:
     """One line for a pydantic ``ValidationError``. A value that may have several types gets the complaint of each."""
-    first, *_ = problems = error.errors()
-    where = [str(key) for key in first["loc"] if all(key in problem["loc"] for problem in problems) or key in first["loc"][:1]]
-    if len(problems) > 1 and all(problem["input"] == first["input"] for problem in problems):
-        where = [key for key in where if all(key in problem["loc"] for problem in problems)]
-    name = ".".join([*outer_keys, *where])
+    problems = error.errors()
+    first = problems[0]
+    of_same_value = [problem for problem in problems if problem is first or problem["input"] == first["input"]]
+    # A location also names each type that was tried. The keys that all problems share do not.
+    where = [key for key in first["loc"] if all(key in problem["loc"] for problem in problems)]
+    if len(of_same_value) < len(problems):
+        where = [key for key in first["loc"] if key in where or key == first["loc"][0]]
+    elif len(problems) > 1:
+        where = [key for key in where if isinstance(key, str)]
+    name = ".".join([*outer_keys, *map(str, where)])
     if not name:
         return str(first["msg"])
     if first["type"] == "missing":
         return f"{name} is missing"
     if first["type"] == "value_error":
         return f"{name}: {first['ctx']['error']}"
-    wishes = (
-        problem["msg"].removeprefix("Input ").partition(",")[0] for problem in problems if problem["input"] == first["input"]
-    )
-    return f"{name} {' or '.join(dict.fromkeys(wishes)).replace(' or should be', ' or')}, not {reprlib.repr(first['input'])}"
+    wishes = [problem["msg"].removeprefix("Input ").partition(",")[0] for problem in of_same_value]
+    wanted = " or ".join(dict.fromkeys(wishes)).replace(" or should be", " or")
+    return f"{name} {wanted}, not {reprlib.repr(first['input'])}"
 
 
-def _unknown(what: str, value: Any, valid: Collection[str]) -> str:
+def _unknown(what: str, value: object, valid: Collection[str]) -> str:
     nearest = difflib.get_close_matches(str(value), valid, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"Unknown {what} {value!r}.{hint} Valid: {', '.join(valid)}"
 
 
-def _is_in_range(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value) and low <= float(value) <= high
+def _is_in_range(value: object, low: float, high: float) -> bool:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    try:
+        number = float(value)
+    except OverflowError:
+        return False
+    return math.isfinite(number) and low <= number <= high
 
 
 def _describe_range(low: float, high: float) -> str:

@@ -59,6 +59,9 @@ def entry_from_flags(flags: argparse.Namespace, presets: Presets | None = None) 
     callbacks = [item for item in entry["callback"] if "sb3_fruitbot.ScaledEntropyCallback" not in item]
     if flags.entropy_fn == "scaled":
         callbacks.append(scaled_entropy)
+    clip_range_vf = entry["clip_range"]
+    if flags.value_fn == "gmm":
+        clip_range_vf = entry.get("clip_range_vf")
     return {
         **entry,
         "policy": "ProcgenCnnLstmPolicy" if recurrent else "ProcgenCnnPolicy",
@@ -73,7 +76,7 @@ def entry_from_flags(flags: argparse.Namespace, presets: Presets | None = None) 
         "n_timesteps": check_integer("--num_timesteps", flags.num_timesteps, 1),
         "n_steps": _STEPS_PER_UPDATE,
         "batch_size": flags.num_envs * _STEPS_PER_UPDATE // _MINIBATCHES,
-        "clip_range_vf": entry.get("clip_range_vf") if flags.value_fn == "gmm" else entry["clip_range"],
+        "clip_range_vf": clip_range_vf,
         "ent_coef": flags.ent_coef,
         "gamma": check_number("--gamma", flags.gamma, 0, 1),
         "gae_lambda": check_number("--lam", flags.lam, 0, 1),
@@ -85,7 +88,8 @@ def train(flags: argparse.Namespace) -> None:
     game = GameConfig.parse(flags.env_name or "fruitbot").game
     seed = check_integer("--seed", flags.seed, 0, 2**32 - 1)
     algo = "ppo_lstm" if flags.cnn_fn.endswith("lstm") else "ppo"
-    start = resumed = None
+    start = None
+    resumed = None
     if flags.model_loc:
         start = Resumption.of(flags.model_loc, adds_budget=True)
         resumed = start.settings
@@ -125,7 +129,7 @@ def train(flags: argparse.Namespace) -> None:
 
 
 def _write_hyperparams(run: Run, start: Resumption | None) -> None:
-    """The run's entry, under the zoo's command that repeats it."""
+    """Write the run's entry as a zoo config, whose first line is a comment with the command that repeats the run."""
     spec = run.spec
     command = f"rl_zoo3 train --algo {spec.algo} --env {spec.game} -conf {HYPERPARAMS_FILE} --seed {spec.seed}"
     if start:
@@ -141,7 +145,8 @@ def _starts_with_zoo_command(path: Path) -> bool:
 def evaluate(flags: argparse.Namespace) -> None:
     model = find_model(flags.model_loc or flags.results_loc)
     trained = TrainedModel.open(model, game=flags.env_name, distribution_mode=flags.distribution_mode, device=flags.device)
-    if (mode := trained.task.distribution_mode) is None:
+    mode = trained.task.distribution_mode
+    if mode is None:
         raise ValueError(f"--eval plays Procgen levels. For {trained.run.game}, use sb3-fruitbot evaluate")
     levels = trained.task.requested(flags.start_level, flags.num_levels)
     n_frames = check_integer("--num_timesteps", flags.num_timesteps, 1)

@@ -14,7 +14,7 @@ _FONT_SIZE = 14
 
 
 def draw_panel(decision: Decision, frame: np.ndarray, action_names: Sequence[str], size: int) -> Image.Image:
-    """A square picture of the first entry of ``decision``."""
+    """A square picture of what the policy thought, for the first env of ``decision``'s batch."""
     image = Image.new("RGB", (size, size), _BACKGROUND)
     draw = ImageDraw.Draw(image)
     critic_top = int(0.64 * size)
@@ -42,7 +42,8 @@ def mark_player(picture: Image.Image, frame: np.ndarray, place: np.ndarray) -> N
     """
     sides = np.array(frame.shape[1::-1])
     centre = picture.width * (0.5 + (place - 0.5) * sides / sides.max())
-    radius, draw = picture.width / 20, ImageDraw.Draw(picture)
+    radius = picture.width / 20
+    draw = ImageDraw.Draw(picture)
     # The dark edge shows the ring on any background.
     draw.ellipse((*(centre - radius - 1), *(centre + radius + 1)), outline=_BACKGROUND, width=5)
     draw.ellipse((*(centre - radius), *(centre + radius)), outline=_CHOSEN, width=3)
@@ -54,10 +55,12 @@ def _draw_bars(
     if len(names) != len(probabilities):
         names = [f"action {index}" for index in range(len(probabilities))]
     _, top, right, bottom = box
-    row, bar_left = min(26, (bottom - top) / len(names)), right // 3
+    row = min(26, (bottom - top) / len(names))
+    bar_left = right // 3
     draw.text((_MARGIN, 8), "Action probabilities", _TEXT, font_size=_FONT_SIZE)
     for index, (name, probability) in enumerate(zip(names, probabilities, strict=True)):
-        y, chosen = top + (index + 0.5) * row, index == action
+        y = top + (index + 0.5) * row
+        chosen = index == action
         draw.text((_MARGIN, y), name, _CHOSEN if chosen else _TEXT, font_size=min(_FONT_SIZE, max(row - 2, 4)), anchor="lm")
         bar_right = bar_left + probability * (right - bar_left - _MARGIN)
         draw.rectangle((bar_left, y - 0.35 * row, bar_right, y + 0.35 * row), _CHOSEN if chosen else _BAR)
@@ -67,7 +70,8 @@ def _draw_density(draw: ImageDraw.ImageDraw, mixture: np.ndarray, box: tuple[int
     weights, means, stds = mixture
     left, top, right, bottom = box
     visible = weights >= min(0.01, weights.max())
-    low, high = np.floor((means - 3 * stds)[visible].min()), np.ceil((means + 3 * stds)[visible].max())
+    low = np.floor((means - 3 * stds)[visible].min())
+    high = np.ceil((means + 3 * stds)[visible].max())
     density = stats.norm.pdf(np.linspace(low, high, right - left)[:, None], means, stds) @ weights
     curve = zip(range(left, right), bottom - density / density.max() * (bottom - top), strict=True)
     draw.polygon([(left, bottom), *curve, (right, bottom)], _CHOSEN)

@@ -28,6 +28,7 @@ def measure_saliency(image: np.ndarray, probabilities: Callable[[np.ndarray], np
 
 
 def tint(frame: np.ndarray, saliency: np.ndarray) -> np.ndarray:
+    """The frame, coloured where ``saliency`` is high."""
     scaled = Image.fromarray((saliency / max(saliency.max(), _CLEAR_CHANGE)).astype(np.float32))
     height, width = frame.shape[:2]
     strength = 0.5 * np.asarray(scaled.resize((width, height), Image.Resampling.BILINEAR))[..., None]

@@ -43,7 +43,7 @@ def name_folders(folders: Collection[Path]) -> dict[Path, str]:
     namesakes: dict[str, list[Path]] = defaultdict(list)
     for folder in folders:
         namesakes[folder.name].append(folder)
-    names = {}
+    names: dict[Path, str] = {}
     for alike in namesakes.values():
         parts = [_parts_below_home(folder.as_posix()) or ["~"] for folder in alike]
         for count in range(1, max(map(len, parts)) + 1):
