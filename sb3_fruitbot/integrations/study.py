@@ -116,7 +116,8 @@ def train(flags: argparse.Namespace) -> None:
     with closing(open_run(choose, options, start)) as run:
         if run.is_finished:
             raise ValueError(
-                f"{run.folder} holds this run, finished. To train on, pass it as --model_loc with another --results_loc"
+                f"{run.folder} already holds this run, finished. "
+                "To train on, pass it as --model_loc with another --results_loc"
             )
         if run.resumption and run.resumption is not start:
             print(f"Resuming from {run.resumption.file.path}")
