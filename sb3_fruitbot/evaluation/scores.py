@@ -1,6 +1,8 @@
 """The results of playing: the statistics of some episodes, and their text, JSON and CSV."""
 
 import json
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,11 @@ from rich.console import Console
 from rich.table import Table
 
 from sb3_fruitbot.common.files import write_text
-from sb3_fruitbot.common.intervals import confidence_interval, format_interval, interquartile_mean
+from sb3_fruitbot.common.intervals import clustered_interval, format_interval, interquartile_mean
+from sb3_fruitbot.common.replacing import check_replaceable, is_json_with
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.task import Task
+from sb3_fruitbot.storage.record import RUN_FILE
 
 
 @dataclass(repr=False)
@@ -35,7 +39,10 @@ class Score:
         return len(self.episodes) >= len(self.config.levels)
 
     def describe(self) -> str:
-        return f"{self.label} {self.config.describe()}" + ("" if self.is_range else f" ({len(self.episodes)} of them)")
+        description = f"{self.label} {self.config.describe()}"
+        if not self.is_range:
+            description += f" ({len(self.episodes)} of them)"
+        return description
 
     @property
     def returns(self) -> list[float]:
@@ -47,7 +54,8 @@ class Score:
 
     @property
     def ci95(self) -> tuple[float, float] | None:
-        return confidence_interval(self.returns)
+        """Across levels: one that was played several times counts once. ``None`` unless the levels' returns differ."""
+        return clustered_interval(self.returns, [episode.level for episode in self.episodes])
 
     def statistics(self) -> dict[str, Any]:
         count = len(self.episodes)
@@ -75,7 +83,8 @@ FORMAT = 1
 SCORES_FILE = "scores.json"
 
 _WORST_SHOWN = 5
-_ROWS = {
+#: The title of each statistic in the printed table, and the function that writes its value.
+_ROWS: dict[str, tuple[str, Callable[..., str]]] = {
     "n_episodes": ("Episodes", "{:,}".format),
     "mean_return": ("Mean return", "{:.2f}".format),
     "ci95": ("95% interval", format_interval),
@@ -127,13 +136,18 @@ class Evaluation:
     @property
     def gap(self) -> float | None:
         """The mean return on training levels minus that on unseen levels, if both were played."""
-        return self.scores[0].mean_return - self.mean_return if len(self.scores) == 2 else None
+        if [score.label for score in self.scores] != ["training", "unseen"]:
+            return None
+        return self.scores[0].mean_return - self.mean_return
 
     def __repr__(self) -> str:
         return "\n".join([*map(repr, self.scores), *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         headline = self.scores[-1]
+        training = None
+        if self.scores[0].label == "training":
+            training = self.scores[0].statistics()
         return {
             "format": FORMAT,
             "game": headline.config.game,
@@ -143,17 +157,23 @@ class Evaluation:
             "seed": self.seed,
             "deterministic": self.deterministic,
             "players": self.players,
-            "training": self.scores[0].statistics() if self.scores[0].label == "training" else None,
+            "training": training,
             "gap": self.gap,
             "notes": self.notes,
             "episodes": [episode.to_dict() for episode in self.episodes],
         }
 
     def save_json(self, path: str | Path) -> None:
-        write_text(Path(path), json.dumps(self.to_dict()))
+        """Write :meth:`to_dict`. The only file that this replaces is an earlier evaluation's, and never a run's own."""
+        path = Path(path)
+        # A run that finishes writes its own scores with this method.
+        if path.exists():
+            check_json_path(path)
+        write_text(path, json.dumps(self.to_dict()))
 
     def save_csv(self, path: str | Path) -> None:
-        """One row for each of :attr:`episodes`."""
+        """Write one row for each of :attr:`episodes`. The only file that this replaces is an earlier one of these."""
+        check_csv_path(Path(path))
         write_text(Path(path), self.to_dataframe().to_csv(index=False, lineterminator="\r\n"))
 
     def to_dataframe(self) -> pd.DataFrame:
@@ -172,7 +192,8 @@ class Evaluation:
         columns = [score.statistics() for score in self.scores]
         for key, (title, show) in _ROWS.items():
             if key in columns[0]:
-                table.add_row(title, *("n/a" if column[key] is None else show(column[key]) for column in columns))  # type: ignore[operator]
+                cells = ["n/a" if column[key] is None else show(column[key]) for column in columns]
+                table.add_row(title, *cells)
         return table
 
     def print(self) -> None:
@@ -189,3 +210,25 @@ class Evaluation:
         print(f"Worst {config.unit}s: {', '.join(f'{episode.level} ({episode.score:g})' for episode in worst)}")
         for note in self.notes:
             print(note)
+
+
+def check_json_path(path: Path) -> None:
+    """Refuse a path at which an evaluation's JSON would destroy another file, or pass for the final scores of a run."""
+    _check_is_not_a_runs_scores(path)
+    check_replaceable(path, "an evaluation's JSON", lambda file: is_json_with(file, ("format", "mean_return", "episodes")))
+
+
+def check_csv_path(path: Path) -> None:
+    """The same for an evaluation's CSV."""
+    _check_is_not_a_runs_scores(path)
+    check_replaceable(path, "an evaluation's CSV", _is_table_of_episodes)
+
+
+def _check_is_not_a_runs_scores(path: Path) -> None:
+    if path.name.lower() == SCORES_FILE and path.with_name(RUN_FILE).exists():
+        raise ValueError(f"{path} is for the run's own final scores, which only the run writes. Choose another name")
+
+
+def _is_table_of_episodes(path: Path) -> bool:
+    with path.open("rb") as file:
+        return re.match(rb"(level|episode),return,frames[,\r]", file.read(100)) is not None

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -11,13 +12,14 @@ from tqdm.auto import tqdm
 from sb3_fruitbot.common.checks import check_integer, check_number
 from sb3_fruitbot.common.files import check_writable, write_text
 from sb3_fruitbot.common.privacy import without_home
+from sb3_fruitbot.common.replacing import check_replaceable
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.levels import Levels
 from sb3_fruitbot.envs.procgen.config import GameConfig
 from sb3_fruitbot.envs.procgen.vec_env import MAX_ENVS
 from sb3_fruitbot.evaluation.evaluate import Evaluator
 from sb3_fruitbot.evaluation.playing import play_rounds
-from sb3_fruitbot.evaluation.scores import Evaluation, Score
+from sb3_fruitbot.evaluation.scores import Evaluation, Score, check_csv_path, check_json_path
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.networks.augmentation import parse_augmentations
 from sb3_fruitbot.runs.driver import open_run
@@ -58,6 +60,9 @@ def entry_from_flags(flags: argparse.Namespace, presets: Presets | None = None) 
     callbacks = [item for item in entry["callback"] if "sb3_fruitbot.ScaledEntropyCallback" not in item]
     if flags.entropy_fn == "scaled":
         callbacks.append(scaled_entropy)
+    clip_range_vf = entry["clip_range"]
+    if flags.value_fn == "gmm":
+        clip_range_vf = entry.get("clip_range_vf")
     return {
         **entry,
         "policy": "ProcgenCnnLstmPolicy" if recurrent else "ProcgenCnnPolicy",
@@ -72,7 +77,7 @@ def entry_from_flags(flags: argparse.Namespace, presets: Presets | None = None) 
         "n_timesteps": check_integer("--num_timesteps", flags.num_timesteps, 1),
         "n_steps": _STEPS_PER_UPDATE,
         "batch_size": flags.num_envs * _STEPS_PER_UPDATE // _MINIBATCHES,
-        "clip_range_vf": entry.get("clip_range_vf") if flags.value_fn == "gmm" else entry["clip_range"],
+        "clip_range_vf": clip_range_vf,
         "ent_coef": flags.ent_coef,
         "gamma": check_number("--gamma", flags.gamma, 0, 1),
         "gae_lambda": check_number("--lam", flags.lam, 0, 1),
@@ -84,7 +89,8 @@ def train(flags: argparse.Namespace) -> None:
     game = GameConfig.parse(flags.env_name or "fruitbot").game
     seed = check_integer("--seed", flags.seed, 0, 2**32 - 1)
     algo = "ppo_lstm" if flags.cnn_fn.endswith("lstm") else "ppo"
-    start = resumed = None
+    start = None
+    resumed = None
     if flags.model_loc:
         start = Resumption.of(flags.model_loc, adds_budget=True)
         resumed = start.file
@@ -107,10 +113,12 @@ def train(flags: argparse.Namespace) -> None:
         progress_bar=True,
         command=flags.command_line,
     )
+    check_replaceable(flags.results_loc / HYPERPARAMS_FILE, "a run's settings", _starts_with_zoo_command)
     with closing(open_run(choose, options, start)) as run:
         if run.is_finished:
             raise ValueError(
-                f"{run.folder} holds this run, finished. To train on, pass it as --model_loc with another --results_loc"
+                f"{run.folder} already holds this run, finished. "
+                "To train on, pass it as --model_loc with another --results_loc"
             )
         if run.resumption and run.resumption is not start:
             print(f"Resuming from {run.resumption.file.path}")
@@ -123,7 +131,7 @@ def train(flags: argparse.Namespace) -> None:
 
 
 def _write_hyperparams(run: Run, start: Resumption | None) -> None:
-    """The run's entry, under the zoo's command that repeats it."""
+    """Write the run's entry as a zoo config, whose first line is a comment with the command that repeats the run."""
     spec = run.spec
     command = f"rl_zoo3 train --algo {spec.algo} --env {spec.game} -conf {HYPERPARAMS_FILE} --seed {spec.seed}"
     if start:
@@ -132,10 +140,15 @@ def _write_hyperparams(run: Run, start: Resumption | None) -> None:
     write_text(run.folder / HYPERPARAMS_FILE, f"# {' '.join(without_home(command).splitlines())}\n{entry}")
 
 
+def _starts_with_zoo_command(path: Path) -> bool:
+    return path.read_bytes().startswith(b"# rl_zoo3 train --algo ")
+
+
 def evaluate(flags: argparse.Namespace) -> None:
     model = find_model(flags.model_loc or flags.results_loc)
     trained = TrainedModel.open(model, game=flags.env_name, distribution_mode=flags.distribution_mode, device=flags.device)
-    if (mode := trained.task.distribution_mode) is None:
+    mode = trained.task.distribution_mode
+    if mode is None:
         raise ValueError(f"--eval plays Procgen levels. For {trained.run.game}, use sb3-fruitbot evaluate")
     levels = trained.task.requested(flags.start_level, flags.num_levels)
     n_frames = check_integer("--num_timesteps", flags.num_timesteps, 1)
@@ -144,6 +157,8 @@ def evaluate(flags: argparse.Namespace) -> None:
     settings = f"{mode}_start{flags.start_level}_levels{flags.num_levels}_frames{n_frames}_seed{seed}"
     json_path, csv_path = (model.with_name(f"{model.stem}_eval_{settings}{suffix}") for suffix in (".json", ".csv"))
     check_writable(json_path)
+    check_json_path(json_path)
+    check_csv_path(csv_path)
 
     evaluation = _evaluate_for_frames(trained, levels, n_frames, batch_size, seed)
     evaluation.print()
