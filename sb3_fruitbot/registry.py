@@ -8,6 +8,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
 from sb3_fruitbot.dqn.policies import DoubleDuelingPolicy
+from sb3_fruitbot.networks import PlayerCenteredCNN
+from sb3_fruitbot.networks.locator import Locator
 from sb3_fruitbot.planner.policy import PlannerPolicy
 from sb3_fruitbot.planner.update import PlannerPPO
 from sb3_fruitbot.ppo.base import ProcgenAlgorithm
@@ -15,6 +17,7 @@ from sb3_fruitbot.ppo.mirror import MirrorCnnLstmPolicy, MirrorCnnPolicy
 from sb3_fruitbot.ppo.policies import GmmCnnLstmPolicy, GmmCnnPolicy, GmmMlpPolicy, ProcgenCnnLstmPolicy, ProcgenCnnPolicy
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase, unused_options_error
 from sb3_fruitbot.ppo.ppo import ProcgenPPO, RecurrentProcgenPPO
+from sb3_fruitbot.ppo.predictions import PredictLastAction
 
 #: The policies that each algorithm knows by name.
 POLICIES: dict[type[BaseAlgorithm], tuple[type[BasePolicy], ...]] = {
@@ -47,9 +50,28 @@ def algorithm_for(algorithm: type[BaseAlgorithm], policy_class: type[BasePolicy]
 
 
 def check_algorithm(model: BaseAlgorithm) -> None:
-    """Refuse a policy of ours that the model's algorithm could train only in part."""
-    policy, name = model.policy, type(model).__name__
+    """Refuse a policy or a network of ours that the model's algorithm could train only in part."""
+    policy = model.policy
+    name = type(model).__name__
     if isinstance(policy, ProcgenCnnLstmPolicy) and not isinstance(model, RecurrentPPO):
         raise ValueError(f"{type(policy).__name__} is for RecurrentPPO. {name} takes ProcgenCnnPolicy")
     if isinstance(policy, ProcgenPolicyBase) and not isinstance(model, PPO | RecurrentPPO) and policy.update_options():
         raise unused_options_error(policy.update_options(), name)
+    if _has_untaught_locator(policy):
+        policy_name = "ProcgenCnnLstmPolicy" if isinstance(model, RecurrentPPO) else "ProcgenCnnPolicy"
+        algorithm_name = "RecurrentPPO" if isinstance(model, RecurrentPPO) else "PPO"
+        raise ValueError(
+            f"Nothing would teach PlayerCenteredCNN to find the player. Train it under {algorithm_name} with "
+            f'policy="{policy_name}" and policy_kwargs["objectives"] = ["sb3_fruitbot.PredictLastAction"], '
+            "or use MotionCNN, which needs neither"
+        )
+
+
+def _has_untaught_locator(policy: BasePolicy) -> bool:
+    """A locator's choice has no gradient, so only ``PredictLastAction`` trains it. A user may have frozen it on purpose."""
+    locators = [module for module in policy.modules() if isinstance(module, Locator)]
+    if not any(parameter.requires_grad for locator in locators for parameter in locator.parameters()):
+        return False
+    if not (isinstance(policy, ProcgenPolicyBase) and isinstance(policy.pi_features_extractor, PlayerCenteredCNN)):
+        return True
+    return not any(isinstance(objective, PredictLastAction) for objective in policy.objectives)

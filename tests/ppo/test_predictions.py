@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import VecFrameStack
 
 from sb3_fruitbot import (
     CuriosityCallback,
+    PlayerCenteredCNN,
     PredictEvents,
     PredictLastAction,
     ProcgenPPO,
@@ -18,7 +19,7 @@ from sb3_fruitbot import (
     make_procgen_vec_env,
     train,
 )
-from tests.helpers import TINY_IMPALA, TINY_SIZES
+from tests.helpers import TINY_IMPALA, TINY_SIZES, weights
 
 
 def rollout(actions, rewards, dones):
@@ -46,12 +47,26 @@ def test_events_count_from_their_step_on_and_never_from_the_next_episode():
 @pytest.mark.parametrize(("kept", "dropped"), [("PredictEvents", "PredictLastAction"), ("PredictLastAction", "PredictEvents")])
 def test_each_trains_the_extractor_of_the_general_recipe(kept, dropped):
     def first_layer(weight):
-        changes = {f"policy_kwargs.objectives.{kept}.weight": weight, f"policy_kwargs.objectives.{dropped}": None}
+        changes = {f"policy_kwargs.objectives.{kept}.weight": weight, f"policy_kwargs.objectives.{dropped}.weight": 0}
         changes |= {"callback": None, "learning_rate": 1e-3}
         model, _ = make("starpilot", seed=0, overrides={"n_envs": 2, "n_steps": 16, "batch_size": 32, **changes})
         return model.learn(32).policy.features_extractor.stem[0].weight
 
     assert not th.allclose(first_layer(0), first_layer(1))
+
+
+@pytest.mark.parametrize("policy", ["CnnPolicy", "ProcgenCnnPolicy"])
+def test_a_locator_that_nothing_teaches_is_refused_with_the_settings_that_teach_it(policy):
+    options = {"features_extractor_class": PlayerCenteredCNN}
+    model = PPO(policy, Walker(), n_steps=8, batch_size=8, n_epochs=1, policy_kwargs=options)
+    with pytest.raises(ValueError, match=r'policy="ProcgenCnnPolicy" and policy_kwargs\["objectives"\] = '):
+        model.learn(8)
+    assert model.num_timesteps == 0 and model.predict(model.env.reset())[0].shape == (1,)
+
+    options["objectives"] = ["sb3_fruitbot.PredictLastAction"]
+    model = PPO("ProcgenCnnPolicy", Walker(), n_steps=8, batch_size=8, n_epochs=1, policy_kwargs=options)
+    before = weights(model.policy.features_extractor.locator)
+    assert not th.equal(weights(model.learn(8).policy.features_extractor.locator), before)
 
 
 class Walker(gym.Env):

@@ -49,7 +49,7 @@ def test_the_moves_are_those_that_the_player_makes_on_the_screen(key, move):
     ids=["a subset", "a single env", "the user's own actions"],
 )
 def test_the_directions_follow_the_envs_actions_or_stay_unknown(make_env, left):
-    policy_kwargs = {"features_extractor_class": "player_centered_cnn"}
+    policy_kwargs = {"features_extractor_class": "player_centered_cnn", "objectives": "sb3_fruitbot.PredictLastAction"}
     model = PPO("ProcgenCnnPolicy", make_env(), n_steps=8, batch_size=8, n_epochs=1, policy_kwargs=policy_kwargs).learn(8)
     assert pulled_actions(model.policy, 1) == left
 
