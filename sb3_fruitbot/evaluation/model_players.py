@@ -2,14 +2,22 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.type_aliases import PyTorchObs
+from torch.distributions import Normal
 
+from sb3_fruitbot.common.predicting import without_players
 from sb3_fruitbot.evaluation.players import Memory, Observations, Player
+
+#: While a user's own ``predict`` is being asked about an episode, that episode's memory.
+current_episode: ContextVar[Memory | None] = ContextVar("current_episode", default=None)
 
 
 class Predictor(Protocol):
@@ -20,7 +28,8 @@ class Predictor(Protocol):
     ) -> tuple[Any, Any]: ...
 
 
-def select_rows(observations: Any, rows: Any) -> Any:
+def select_rows(observations: Observations, rows: Sequence[int] | np.ndarray) -> Observations:
+    """The observations of some of a batch's envs."""
     if isinstance(observations, dict):
         return {key: values[rows] for key, values in observations.items()}
     return observations[rows]
@@ -30,9 +39,10 @@ class RandomPlayer(Player):
     """The baseline: every action is as likely as any other."""
 
     def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
-        space: Any = self.action_space
+        space = self.action_space
         if isinstance(space, spaces.Box):
             return np.array([memory.generator.uniform(space.low, space.high) for memory in memories])
+        assert isinstance(space, spaces.Discrete)
         return np.ones((len(memories), space.n))
 
 
@@ -53,11 +63,12 @@ class ActorCriticPlayer(Player):
             return distribution.probs.cpu().numpy()
         return self._continuous_actions(distribution, memories)
 
-    def _distribution(self, observations: Observations, memories: Sequence[Memory]) -> Any:
+    def _distribution(self, observations: PyTorchObs, memories: Sequence[Memory]) -> Any:
         return self.policy.get_distribution(observations).distribution
 
-    def _continuous_actions(self, normal: Any, memories: Sequence[Memory]) -> np.ndarray:
-        space: Any = self.action_space
+    def _continuous_actions(self, normal: Normal, memories: Sequence[Memory]) -> np.ndarray:
+        space = self.action_space
+        assert isinstance(space, spaces.Box)
         actions = normal.loc.cpu().numpy()
         if not self.deterministic:
             noise = np.array([memory.generator.normal(size=actions.shape[1]) for memory in memories])
@@ -68,22 +79,30 @@ class ActorCriticPlayer(Player):
         return actions.clip(space.low, space.high)
 
 
+class MaskablePlayer(Player):
+    """For the policy of a ``MaskablePPO``. The masks are applied after all players, so that none can undo them."""
+
+    @th.no_grad()
+    def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
+        logits = self.policy.get_distribution(self.policy.obs_to_tensor(observations)[0]).distribution.logits
+        # Nothing trains a forbidden action's logit, and in float32 a large one would leave the others no probability.
+        return logits.cpu().double().softmax(dim=1).numpy()
+
+
 class UprightPlayer(ActorCriticPlayer):
     """A ``MirrorCnnPolicy`` without its own look in the mirror, which is left to a player."""
 
-    def _distribution(self, observations: Observations, memories: Sequence[Memory]) -> Any:
+    def _distribution(self, observations: PyTorchObs, memories: Sequence[Memory]) -> Any:
         return self.policy.upright_distribution(observations).distribution
 
 
 class RecurrentPlayer(ActorCriticPlayer):
-    """:param n_layers: Of the state that it carries. A mirroring policy looks in the mirror only if it is given two states."""
+    """For a policy with an LSTM, whose state it keeps in each episode's memory."""
 
-    def __init__(self, n_layers: int) -> None:
-        self.n_layers = n_layers
-
-    def _distribution(self, observations: Observations, memories: Sequence[Memory]) -> Any:
+    def _distribution(self, observations: PyTorchObs, memories: Sequence[Memory]) -> Any:
+        n_layers, _, size = self.policy.lstm_hidden_state_shape
         # The hidden state and the cell state.
-        cleared = th.zeros(2, self.n_layers, self.policy.lstm_hidden_state_shape[-1], device=self.policy.device)
+        cleared = th.zeros(2, n_layers, size, device=self.policy.device)
         states = th.stack([memory.get("lstm", cleared) for memory in memories], dim=2)
         no_starts = cleared.new_zeros(len(memories))
         distribution, new_states = self.policy.get_distribution(observations, tuple(states), no_starts)
@@ -103,17 +122,26 @@ class PredictPlayer(Player):
 
     def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         actions = []
-        with _keeping_random_state():
+        with keeping_random_state():
             for row, memory in enumerate(memories):
                 _seed_globally(int(memory.generator.integers(2**32)))
-                action, memory["state"] = self.predictor.predict(
-                    select_rows(observations, [row]),
-                    state=memory.get("state"),
-                    episode_start=np.array([memory.get("is_start", True)]),
-                    deterministic=self.deterministic,
-                )
+                action = self._predict(select_rows(observations, [row]), memory)
                 actions.append(np.reshape(action, self.action_space.shape or ()))
         return np.array(actions)
+
+    def _predict(self, observation: Observations, memory: Memory) -> np.ndarray:
+        with ExitStack() as stack:
+            stack.callback(current_episode.reset, current_episode.set(memory))
+            if isinstance(self.predictor, BaseAlgorithm):
+                # The model's players are around this one, so super().predict must not apply them again.
+                stack.enter_context(without_players(self.predictor))
+            action, memory["state"] = self.predictor.predict(
+                observation,
+                state=memory.get("state"),
+                episode_start=np.array([memory.get("is_start", True)]),
+                deterministic=self.deterministic,
+            )
+        return action
 
     def observe(self, memories: Sequence[Memory], actions: np.ndarray, rewards: np.ndarray, dones: np.ndarray) -> None:
         for memory, done in zip(memories, dones, strict=True):
@@ -130,11 +158,13 @@ def _seed_globally(seed: int) -> None:
 
 
 @contextmanager
-def _keeping_random_state() -> Iterator[None]:
-    """A validation must leave the random numbers of training alone."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+def keeping_random_state() -> Iterator[None]:
+    """Restore the global random numbers afterwards, so that a validation does not change training."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+    n_gpus = th.cuda.device_count() if th.cuda.is_initialized() else 0
     try:
-        with th.random.fork_rng(devices=range(th.cuda.device_count()) if th.cuda.is_initialized() else []):
+        with th.random.fork_rng(devices=range(n_gpus)):
             yield
     finally:
         random.setstate(python_state)

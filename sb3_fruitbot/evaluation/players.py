@@ -33,6 +33,14 @@ class Memory(dict[Any, Any]):
             self._inner = Memory(self.generator)
         return self._inner
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether neither its player nor any within that one has noted anything."""
+        notes = list(self.values())
+        if self._inner is not None:
+            notes.append(self._inner)
+        return all(isinstance(note, Memory) and note.is_blank for note in notes)
+
 
 class Player:
     """
@@ -46,8 +54,8 @@ class Player:
     inner: "Player"
     #: The model's policy, or ``None`` for an object that has only ``predict``.
     policy: Any
-    observation_space: spaces.Space[Any]
-    action_space: spaces.Space[Any]
+    observation_space: spaces.Space
+    action_space: spaces.Space
     #: Whether the likeliest action is taken, and not a sampled one.
     deterministic: bool
 
@@ -75,15 +83,18 @@ class Player:
 
         :param memories: Those that ``act`` was given
         :param actions: The actions that were taken
-        :param rewards: The game's rewards for them
+        :param rewards: The game's rewards for them. SB3's ``predict`` has none to give, so there using one is an error.
         :param dones: Whether each episode has ended
         """
 
     def checked_act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         """What :meth:`act` gives, with discrete actions as rows of probabilities."""
-        choice, space, name = np.asarray(self.act(observations, memories)), self.action_space, type(self).__name__
+        choice = np.asarray(self.act(observations, memories))
+        space = self.action_space
+        name = type(self).__name__
         if not isinstance(space, spaces.Discrete):
-            if choice.shape != (shape := (len(memories), *(space.shape or ()))):
+            shape = (len(memories), *(space.shape or ()))
+            if choice.shape != shape:
                 raise ValueError(f"{name}.act must return actions shaped {shape}, not {choice.shape}")
             return choice
         n_actions = int(space.n)
@@ -114,6 +125,8 @@ class MirrorPlayer(Player):
     """
 
     def __init__(self, mirrored_actions: Sequence[int] | None = None) -> None:
+        if mirrored_actions is not None and np.ndim(mirrored_actions) != 1:
+            raise ValueError(f"mirrored_actions must be a list of actions, not {mirrored_actions!r}")
         self.mirrored_actions = mirrored_actions
 
     def setup(self, env: VecEnv) -> None:
@@ -122,7 +135,7 @@ class MirrorPlayer(Player):
                 f"MirrorPlayer needs images and discrete actions, not {self.observation_space} and {self.action_space}"
             )
         assert isinstance(self.observation_space, spaces.Box)
-        self._width_axis = 3 if is_image_space_channels_first(self.observation_space) else 2
+        self.width_axis = 3 if is_image_space_channels_first(self.observation_space) else 2
         if self.mirrored_actions is None and env.has_attr("mirrored_actions"):
             self.mirrored_actions = env.get_attr("mirrored_actions", 0)[0]
         if self.mirrored_actions is None:
@@ -145,7 +158,7 @@ class MirrorPlayer(Player):
 
     def _flip(self, observations: np.ndarray) -> np.ndarray:
         # NumPy would copy three bytes at a time.
-        return th.from_numpy(observations).flip(self._width_axis).numpy()
+        return th.from_numpy(observations).flip(self.width_axis).numpy()
 
     @staticmethod
     def _in_mirror(memories: Sequence[Memory]) -> list[Memory]:

@@ -38,6 +38,7 @@ def play_levels(
         levels = task.levels[start : start + task.levels_per_batch]
         all_memories = [Memory(np.random.default_rng([seed, level, repeat])) for repeat in range(repeats) for level in levels]
         with closing(task.on_levels(levels).make_level_envs(repeats)) as env:
+            agent.check_masks(env)
             player = agent.make_player(env, deterministic)
             all_observations = env.reset()
             playing = np.arange(env.num_envs)
@@ -47,10 +48,10 @@ def play_levels(
                 memories = [all_memories[env_id] for env_id in playing]
                 if onlooker:
                     onlooker.before_acting(player, observations, memories)
-                actions, probabilities = player.checked_act(observations, memories), None
-                if isinstance(env.action_space, spaces.Discrete):
-                    probabilities = actions
-                    actions = _choose(probabilities, memories, deterministic)
+                masks = None
+                if agent.uses_masks:
+                    masks = np.stack(env.env_method("action_masks", indices=playing.tolist()))
+                actions, probabilities = choose_actions(player, observations, memories, deterministic, masks)
 
                 all_actions = np.zeros((env.num_envs, *actions.shape[1:]), env.action_space.dtype)
                 all_actions[playing] = actions
@@ -66,11 +67,31 @@ def play_levels(
                     playing = np.setdiff1d(playing, over)
 
 
-def _choose(probabilities: np.ndarray, memories: Sequence[Memory], deterministic: bool) -> np.ndarray:
+def choose_actions(
+    player: Player, observations: Observations, memories: Sequence[Memory], deterministic: bool, masks: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """
+    Each episode's next action and, if actions are discrete, the probabilities from which it was chosen.
+
+    :param masks: Which actions are allowed in each episode, if not all are
+    """
+    choice = player.checked_act(observations, memories)
+    if not isinstance(player.action_space, spaces.Discrete):
+        return choice, None
+    probabilities = choice
+    if masks is not None:
+        probabilities = _among_allowed(probabilities, np.reshape(masks, probabilities.shape).astype(bool))
     if deterministic:
-        return probabilities.argmax(axis=1)
+        return probabilities.argmax(axis=1), probabilities
     uniforms = np.array([memory.generator.random() for memory in memories])
-    return (probabilities.cumsum(axis=1)[:, :-1] <= uniforms[:, None]).sum(axis=1)
+    return (probabilities.cumsum(axis=1)[:, :-1] <= uniforms[:, None]).sum(axis=1), probabilities
+
+
+def _among_allowed(probabilities: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """The same as masking the logits. As in sb3-contrib, a mask that allows nothing leaves all actions equally likely."""
+    weights = np.where(masks, probabilities.astype(np.float64).clip(np.finfo(np.float64).tiny), 0)
+    weights[~masks.any(axis=1)] = 1
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def play_rounds(agent: Agent, task: Task, seed: int, deterministic: bool, batch_size: int) -> Iterator[list[Episode]]:
@@ -79,7 +100,8 @@ def play_rounds(agent: Agent, task: Task, seed: int, deterministic: bool, batch_
 
     The order does not depend on how long an episode takes, so short ones are not favoured wherever the caller stops.
     """
-    round_seed, repeats = seed, 1
+    round_seed = seed
+    repeats = 1
     for round_number in itertools.count(1):
         for start in range(0, len(task.levels), batch_size):
             levels = task.levels[start : start + batch_size]

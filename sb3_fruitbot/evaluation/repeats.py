@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -15,7 +14,7 @@ from sb3_fruitbot.networks.images import count_colours
 
 _NOTHING = np.zeros(0, dtype=np.int64)
 #: Keeps a ruled-out action within reach, for when every other has been tried.
-_LEAST_PROBABILITY = 1e-30
+LEAST_PROBABILITY = 1e-30
 
 
 class AvoidRepeatsPlayer(Player):
@@ -37,20 +36,16 @@ class AvoidRepeatsPlayer(Player):
                 f"{self.action_space}"
             )
         # A place is the same however it was reached, so of stacked frames only the newest counts.
-        self._newest: Any = ...
-        if is_image_space(space):
-            is_first = is_image_space_channels_first(space)
-            colours = slice(-count_colours(space.shape[0 if is_first else 2]), None)
-            self._newest = colours if is_first else (..., colours)
+        self.newest_frame = _newest_frame(space)
 
     def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
         weights = super().act(observations, memories).astype(np.float64)
         for row, memory in enumerate(memories):
-            memory["frame"] = zlib.crc32(observations[row][self._newest].tobytes())
+            memory["frame"] = zlib.crc32(observations[row][self.newest_frame].tobytes())
             tried = memory.get("actions", _NOTHING)[memory.get("frames", _NOTHING) == memory["frame"]]
             if len(tried) > 0:
                 counts = np.bincount(tried, minlength=weights.shape[1])
-                logits = np.log(weights[row].clip(_LEAST_PROBABILITY)) - self.penalty * counts
+                logits = np.log(weights[row].clip(LEAST_PROBABILITY)) - self.penalty * counts
                 weights[row] = np.exp(logits - logits.max())
         return weights
 
@@ -58,3 +53,12 @@ class AvoidRepeatsPlayer(Player):
         for memory, action in zip(memories, actions, strict=True):
             memory["frames"] = np.append(memory.get("frames", _NOTHING), memory["frame"])
             memory["actions"] = np.append(memory.get("actions", _NOTHING), action)
+
+
+def _newest_frame(space: spaces.Box) -> tuple[slice, ...]:
+    """The index of the newest frame in one observation. Anything but an image is taken whole."""
+    if not is_image_space(space):
+        return ()
+    if is_image_space_channels_first(space):
+        return (slice(-count_colours(space.shape[0]), None),)
+    return (slice(None), slice(None), slice(-count_colours(space.shape[2]), None))

@@ -1,43 +1,85 @@
 """
 Every patch of Stable-Baselines3. A model with neither our policy nor our env behaves as it does without them.
 
-They serve two documented uses: our policies in a user's own ``PPO("GmmCnnPolicy", env)``, and the record of its levels
-and frames that any model keeps when it learns on one of our games. Runs use our own classes, and need neither.
+They serve three documented uses: our policies in a user's own ``PPO("GmmCnnPolicy", env)``, the record of its levels
+and frames that any model keeps when it learns on one of our games, and a ``predict`` that plays through a model's players.
 """
 
 import functools
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from sb3_contrib import RecurrentPPO
-from stable_baselines3 import PPO
+from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE, skips_players, without_players
 from sb3_fruitbot.integrations import patch
 from sb3_fruitbot.planner.policy import PlannerPolicy
 from sb3_fruitbot.planner.update import PlannerUpdate
-from sb3_fruitbot.ppo.base import ProcgenAlgorithm
+from sb3_fruitbot.ppo.base import PathOrFile, ProcgenAlgorithm
+from sb3_fruitbot.ppo.mirror import MirrorCnnLstmPolicy
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
-from sb3_fruitbot.ppo.state import declared_names
 from sb3_fruitbot.ppo.update import PPOUpdate
 from sb3_fruitbot.registry import POLICIES, check_algorithm
 from sb3_fruitbot.storage import history
 
+#: Actions, and the state for the next call.
+Prediction = tuple[np.ndarray, object]
+
 
 def patch_sb3() -> None:
+    for with_predict in (BaseAlgorithm, DQN, QRDQN, MaskablePPO):
+        patch(with_predict, "predict", _predict)
+    patch(OffPolicyAlgorithm, "_sample_action", _sample_action)
+    # This comes before the patch of PPO's, which takes the inherited method as it is then.
+    patch(BaseAlgorithm, "_excluded_save_params", _exclude_players)
     for algorithm, policies in POLICIES.items():
         algorithm.policy_aliases.update({policy.__name__: policy for policy in policies})
     for algorithm in (PPO, RecurrentPPO):
         patch(algorithm, "train", _train)
         patch(algorithm, "collect_rollouts", _collect_rollouts)
         patch(algorithm, "_excluded_save_params", _excluded_save_params)
+        patch(algorithm, "save", _save)
+        _patch_load(algorithm)
     patch(BaseAlgorithm, "_setup_learn", _setup_learn)
     patch(BaseAlgorithm, "_update_info_buffer", _update_info_buffer)
+
+
+def _predict(stock: Callable[..., Prediction], model: BaseAlgorithm, *args: Any, **kwargs: Any) -> Prediction:
+    setting = _player_setting(model)
+    # MirrorCnnPolicy looks in the mirror by itself.
+    has_players = bool(setting) or isinstance(getattr(model, "policy", None), MirrorCnnLstmPolicy)
+    if not has_players or skips_players(model):
+        return stock(model, *args, **kwargs)
+    # Every run of the zoo imports this module, and most have no use for evaluation's.
+    from sb3_fruitbot.evaluation.predicting import PlayersPredictor
+
+    return PlayersPredictor.of(model, setting).predict(*args, **kwargs)
+
+
+def _player_setting(model: BaseAlgorithm) -> object:
+    if hasattr(model, PLAYERS_ATTRIBUTE):
+        return getattr(model, PLAYERS_ATTRIBUTE)
+    record = getattr(model, history.RECORD_ATTRIBUTE, None) or {}
+    return record.get("hyperparams", {}).get("player")
+
+
+def _sample_action(
+    stock: Callable[..., tuple[np.ndarray, np.ndarray]], model: BaseAlgorithm, *args: Any, **kwargs: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """An off-policy algorithm explores with ``predict``, and players have no part in training."""
+    with without_players(model):
+        return stock(model, *args, **kwargs)
+
+
+def _exclude_players(stock: Callable[..., list[str]], model: BaseAlgorithm) -> list[str]:
+    return [*stock(model), PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE]
 
 
 def _train(stock: Callable[..., None], model: BaseAlgorithm) -> None:
@@ -62,8 +104,35 @@ def _excluded_save_params(stock: Callable[..., list[str]], model: BaseAlgorithm)
     twin = _twin(model)
     if twin is None:
         return stock(model)
-    _warn_of_unsaved_state(model)
     return [*stock(model), *twin._working_attributes()]
+
+
+def _save(
+    stock: Callable[..., None],
+    model: BaseAlgorithm,
+    path: PathOrFile,
+    exclude: Iterable[str] | None = None,
+    include: Iterable[str] | None = None,
+) -> None:
+    twin = _twin(model)
+    if twin is None:
+        stock(model, path, exclude, include)
+    else:
+        twin._save_with_state(functools.partial(stock, model), path, exclude, include)
+
+
+def _patch_load(algorithm: type[BaseAlgorithm]) -> None:
+    """Make ``load`` restore the declared state. ``patch`` would bind this class method to the class that it patches."""
+
+    @functools.wraps(vars(BaseAlgorithm)["load"].__func__)
+    def load(cls: type[BaseAlgorithm], /, path: PathOrFile, *args: Any, **kwargs: Any) -> BaseAlgorithm:
+        model: BaseAlgorithm = super(algorithm, cls).load(path, *args, **kwargs)  # type: ignore[misc]
+        twin = _twin(model)
+        if twin is not None:
+            twin._restore_state(path)
+        return model
+
+    algorithm.load = classmethod(load)  # type: ignore[method-assign, assignment]
 
 
 def _setup_learn(
@@ -109,13 +178,3 @@ def _twin(model: BaseAlgorithm) -> ProcgenAlgorithm | None:
 @functools.cache
 def _combined(update: type, algorithm: type) -> type[Any]:
     return type(algorithm.__name__, (update, algorithm), {})
-
-
-def _warn_of_unsaved_state(model: BaseAlgorithm) -> None:
-    for objective in getattr(model.policy, "objectives", ()):
-        if declared_names(objective):
-            warnings.warn(
-                f"{type(model).__name__} does not save the training_state of {type(objective).__name__}. "
-                "sb3_fruitbot.ProcgenPPO and RecurrentProcgenPPO do",
-                stacklevel=5,
-            )

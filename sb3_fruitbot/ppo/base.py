@@ -56,23 +56,32 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
 
     def save(self, path: PathOrFile, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None) -> None:
         """As in SB3, with the declared state. ``exclude`` may name parts of that too."""
-        exclude = set(exclude or ())
-        state = {key: attribute for key, attribute in declared_state(self).items() if key not in exclude}
-        if not state:
-            super().save(path, exclude, include)
-            return
-        model_file = io.BytesIO()
-        super().save(model_file, exclude, include)
-        with _opened(path, "w") as file:
-            write_with_state(model_file, state, file)
+        self._save_with_state(super().save, path, exclude, include)
 
     @classmethod
     def load(cls: type[SelfAlgorithm], path: PathOrFile, *args: Any, **kwargs: Any) -> SelfAlgorithm:
         """As in SB3, with the declared state."""
         with _opened(path, "r") as file:
             model = super().load(file, *args, **kwargs)  # type: ignore[misc]
-            restore_state(file, declared_state(model))
+            model._restore_state(file)
         return model
+
+    def _save_with_state(
+        self, stock_save: Callable[..., None], path: PathOrFile, exclude: Iterable[str] | None, include: Iterable[str] | None
+    ) -> None:
+        exclude = set(exclude or ())
+        state = {key: attribute for key, attribute in declared_state(self).items() if key not in exclude}
+        if not state:
+            stock_save(path, exclude, include)
+            return
+        model_file = io.BytesIO()
+        stock_save(model_file, exclude, include)
+        with _opened(path, "w") as file:
+            write_with_state(model_file, state, file)
+
+    def _restore_state(self, path: PathOrFile) -> None:
+        with _opened(path, "r") as file:
+            restore_state(file, declared_state(self))
 
     def _setup_model(self) -> None:
         super()._setup_model()

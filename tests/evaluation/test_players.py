@@ -96,8 +96,8 @@ def test_a_player_can_be_switched_off_or_replaced(plain, capsys):
     assert {action for episode in json.loads(Path("out.json").read_text())["episodes"] for action in episode["actions"]} == {4}
     run_cli("compare", run.folder, plain.folder, "--num-levels", 2, "--player-a", "none")
     assert "level on 2" in capsys.readouterr().out
-    with pytest.warns(UserWarning, match="scored through Always, which predict does not use"):
-        load(run)
+    model, env = load(run)
+    assert model.predict(env.reset())[0].tolist() == [LEFT]
 
 
 def test_a_player_sees_each_reward_and_the_end_of_its_own_episode(plain):

@@ -112,12 +112,18 @@ def test_mistakes_with_state_are_named():
     class Forgetful(ProcgenPPO):
         training_state = ("stroe",)
 
-    class Keeps(Objective):
-        training_state = ("weight",)
-
     with pytest.raises(ValueError, match="Forgetful lists stroe in its training_state"):
         Forgetful("GmmMlpPolicy", LotteryEnv())
     with pytest.raises(ValueError, match="store is empty"):
         ReplayStore(4).sample(1)
-    with pytest.warns(UserWarning, match="PPO does not save the training_state of Keeps"):
-        PPO("GmmMlpPolicy", LotteryEnv(), policy_kwargs={"objectives": [Keeps]}).save(io.BytesIO())
+
+
+def test_sb3s_own_class_saves_and_restores_an_objectives_state(tmp_path):
+    class Keeps(Objective):
+        training_state = ("weight",)
+
+    model = PPO("GmmMlpPolicy", LotteryEnv(), policy_kwargs={"objectives": [Keeps]})
+    model.policy.objectives[0].weight = 7.0
+    for file in (tmp_path / "model", io.BytesIO()):
+        model.save(file)
+        assert PPO.load(file).policy.objectives[0].weight == 7

@@ -42,7 +42,8 @@ def test_with_an_lstm_each_view_has_its_own_memory(tmp_path):
         env = VecActionSubset(make_procgen_vec_env(n_envs=4, seed=0), (1, 7, 4))
         model = RecurrentPPO(name, env, 0.01, n_steps=8, batch_size=32, n_epochs=2, policy_kwargs=options, seed=0)
         model.learn(64).save(tmp_path / name)
-    plain, policy = (RecurrentPPO.load(tmp_path / f"{name}CnnLstmPolicy").policy for name in ("Procgen", "Mirror"))
+    loaded = RecurrentPPO.load(tmp_path / "MirrorCnnLstmPolicy")
+    plain, policy = RecurrentPPO.load(tmp_path / "ProcgenCnnLstmPolicy").policy, loaded.policy
     assert th.equal(weights(policy), weights(plain))
 
     upright, mirrored, both = (probabilities_of(Agent.of(each), model.env) for each in (plain, plain, policy))
@@ -53,9 +54,10 @@ def test_with_an_lstm_each_view_has_its_own_memory(tmp_path):
         product = own * mirrored(frames[..., ::-1].copy())[:, [1, 0, 2]]
         expected = product / product.sum(axis=1, keepdims=True)
         np.testing.assert_allclose(both(frames), expected, atol=1e-6)
-        state = policy.predict(frames, state)[1]
-        np.testing.assert_allclose(policy.action_dist.distribution.probs, expected, atol=1e-6)
-    assert len(state[0]) == 4 and abs(expected - own).max() > 1e-3
+        actions, state = loaded.predict(frames, state, deterministic=True)
+        assert actions.tolist() == expected.argmax(axis=1).tolist()
+        assert all("lstm" in memory.inner and "lstm" in memory["mirror image"] for memory in state.memories)
+    assert abs(expected - own).max() > 1e-3
 
 
 @pytest.mark.parametrize("game, actions", [("fruitbot", [1, 4]), ("starpilot", [1, 4, 7])])

@@ -63,8 +63,8 @@ hyperparams = {"snake": entry}
 def assert_has_every_class(folder):
     progress = pd.read_csv(Path(folder, "progress.csv"))
     assert progress["mine/mark"].iloc[-1] == 1 and progress["train/size"].iloc[-1] > 0
-    with pytest.warns(UserWarning, match="scored through Straight"):
-        model, env = load(folder)
+    model, env = load(folder)
+    assert model.predict(env.reset())[0].tolist() == [0]
     assert [type(part).__name__ for part in (model, model.policy.features_extractor)] == ["Mine", "Net"]
     assert "Doubled" in str(env.unwrapped.envs[0])
     assert {action for episode in evaluate(folder).episodes for action in episode.actions} == {0}
@@ -111,7 +111,7 @@ def test_a_report_unpickles_nothing():
 def test_an_objectives_instance_is_set_up_weighted_and_told_from_another():
     def call(objective):
         changes = {"policy_kwargs.objectives": None, "policy_kwargs.objectives+": objective}
-        return train("bigfish", seed=1, overrides=TINY | changes, folder="run", verbose=0)
+        return train("bigfish", preset="general_plain", seed=1, overrides=TINY | changes, folder="run", verbose=0)
 
     (objective,) = call(given := PredictEvents(weight=0.5, horizon=3)).model.policy.objectives
     assert (objective.weight, objective.horizon) == (0.5, 3) and hasattr(objective, "head") and not hasattr(given, "head")

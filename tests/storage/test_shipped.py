@@ -55,7 +55,6 @@ def test_the_command_lists_what_each_model_says_of_itself(capsys):
         assert (float(mean), command.strip()) == (round(listed.mean_return, 2), listed.command)
 
 
-@pytest.mark.filterwarnings("ignore:The model is scored through")
 def test_an_agent_loads_with_its_game_and_with_sb3_alone():
     model, env = load("pretrained-heist")
     assert env.step(model.predict(env.reset())[0])[3][0]["level_seed"] in range(200, 1200)
@@ -91,7 +90,6 @@ def test_an_agent_is_fine_tuned_from_its_weights(route):
     assert 0 < (weights(tuned.policy) - weights(shipped.policy)).norm() < 0.2 * weights(shipped.policy).norm()
 
 
-@pytest.mark.filterwarnings("ignore:The model is scored through")
 @pytest.mark.parametrize(("name", "env", "steps"), [("pretrained-heist", "heist", 700), ("pretrained-ppo", "fruitbot", 350)])
 def test_enjoy_plays_an_agent_on_its_test_levels(name, env, steps):
     run_zoo("enjoy", "--env", env, "-f", name, "--no-render", "-n", steps, "--reward-log", "rewards")

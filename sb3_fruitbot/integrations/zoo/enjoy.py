@@ -11,7 +11,6 @@ from sb3_fruitbot.common.errors import one_line_errors
 from sb3_fruitbot.envs.ids import GAMES_BY_ID
 from sb3_fruitbot.envs.task import MONITOR_FILE
 from sb3_fruitbot.envs.window import NoDisplayError
-from sb3_fruitbot.evaluation.trained_model import warn_of_unused_player
 from sb3_fruitbot.integrations.zoo.command import typed_flags
 from sb3_fruitbot.storage.finding import find_model, newest_model
 from sb3_fruitbot.storage.model_file import ModelFile
@@ -26,7 +25,8 @@ _chosen: list[Path] = []
 
 def get_model_path(stock: Callable[..., tuple[str, str, str]], **arguments: Any) -> tuple[str, str, str]:
     """:return: The model's name, its file, and the folder to which a video would go"""
-    folder, env_name = arguments["folder"], arguments["env_name"]
+    folder = arguments["folder"]
+    env_name = arguments["env_name"]
     if folder in SHIPPED_MODELS and not Path(folder).is_dir():
         _check_game(folder, getattr(env_name, "gym_id", env_name))
         found = folder, str(find_model(folder)), str(Path("logs", folder))
@@ -55,14 +55,14 @@ def create_test_env(
     env_kwargs: dict[str, Any] | None = None,
     **_: Any,
 ) -> VecEnv:
-    """It plays unseen levels, unless it is asked for others."""
-    env_kwargs, typed = dict(env_kwargs or {}), typed_flags()
+    """The model's game with its wrappers, on unseen levels unless the command asks for others."""
+    env_kwargs = dict(env_kwargs or {})
+    typed = typed_flags()
     render_mode = env_kwargs.pop("render_mode", "human" if should_render else None)
     run = _record_of_model(stats_path)
     if run is None:
         entry = {**(hyperparams or {}), "env_kwargs": env_kwargs}
         run = RunRecord(game=_game_of(env_id), algo="", seed=None, hyperparams=entry)
-    warn_of_unused_player(run, "enjoy")
 
     task = run.task_with(run.task.env_kwargs | env_kwargs)
     typed_keys = {pair.partition(":")[0] for pair in typed.env_kwargs}
@@ -80,7 +80,7 @@ def create_test_env(
 
 
 def _record_of_model(stats_path: str | None) -> RunRecord | None:
-    """A folder from the hub has the model, and no ``run.json``."""
+    """The record inside the model that is to be played. A folder from the hub has no ``run.json`` to read instead."""
     path = None
     if _chosen:
         path = _chosen.pop()
