@@ -1,42 +1,28 @@
-"""A policy as an ONNX file, which plays without torch, SB3 or this package."""
+"""A model with its players as an ONNX file, which plays without torch, SB3 or this package."""
 
 import importlib.util
 import json
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch as th
 from gymnasium import spaces
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from sb3_fruitbot.common.files import check_writable, write_bytes, write_text
 from sb3_fruitbot.envs.task import Task
-from sb3_fruitbot.evaluation.trained_model import TrainedModel, warn_of_unused_player
+from sb3_fruitbot.evaluation.trained_model import TrainedModel
+from sb3_fruitbot.outputs.onnx_networks import MEMORY_SIZE, GreedyNetwork, RememberingNetwork, network_for
 
 #: Neither is the batch size that the network is traced with.
 _CHECKED_BATCH_SIZES = (1, 16)
-
-
-class _GreedyNetwork(th.nn.Module):
-    """From observations as the env gives them, to the best action and each action's log probability or Q-value."""
-
-    def __init__(self, policy: BasePolicy, is_transposed: bool) -> None:
-        super().__init__()
-        self.policy: Any = policy
-        self.is_transposed = is_transposed
-
-    def forward(self, observations: th.Tensor) -> tuple[th.Tensor, th.Tensor]:
-        inputs = observations.permute(0, 3, 1, 2) if self.is_transposed else observations
-        is_q_network = isinstance(self.policy, DQNPolicy)
-        scores = self.policy.q_net(inputs) if is_q_network else self.policy.get_distribution(inputs).distribution.logits
-        return scores.argmax(dim=1), scores
 
 
 def export_onnx(trained: TrainedModel, path: Path) -> Path:
@@ -46,28 +32,30 @@ def export_onnx(trained: TrainedModel, path: Path) -> Path:
     if path.suffix.lower() != ".onnx":
         raise ValueError(f"The output must be an .onnx file, not {path}")
     check_writable(path)
-    policy, task = trained.policy, trained.task
+    policy = trained.policy
+    task = trained.task
     _check_exportable(policy, task)
     if trained.agent.has_own_predict:
         raise ValueError("This model cannot be exported: it has a predict of its own, which would not be inside the file")
-    warn_of_unused_player(trained.run, "the exported file")
-    space = task.interface.observation_space
-    network = _GreedyNetwork(policy, space.shape != policy.observation_space.shape).eval()
-    table = {
-        "game": task.game,
-        "input_shape": space.shape,
-        "frame_stack": task.wrappers.frame_stack or 1,
-        "actions": _actions(task),
-    }
-    try:
-        content = _convert(network, _observations(task), json.dumps(table))
-    # The exporter and the runtime each raise errors of their own.
-    except Exception as error:
-        raise ValueError(
-            f"This {type(policy).__name__} cannot be exported: {str(error.__cause__ or error).splitlines()[0]}"
-        ) from error
+    with closing(task.make_env(max(_CHECKED_BATCH_SIZES), 0, training=False)) as env:
+        assert isinstance(env.action_space, spaces.Discrete)
+        n_actions = int(env.action_space.n)
+        table = {
+            "game": task.game,
+            "input_shape": env.observation_space.shape,
+            "frame_stack": task.wrappers.frame_stack or 1,
+            "actions": _action_table(task, env, n_actions),
+        }
+        try:
+            network = network_for(trained.agent.make_player(env)).eval()
+            content = _convert(network, _example_inputs(network, env, n_actions), json.dumps(table))
+        # The exporter and the runtime each raise errors of their own.
+        except Exception as error:
+            reason = str(error.__cause__ or error).splitlines()[0]
+            raise ValueError(f"This {type(policy).__name__} cannot be exported: {reason}") from error
+    table_path = path.with_suffix(".actions.json")
     write_bytes(path, content)
-    write_text(table_path := path.with_suffix(".actions.json"), json.dumps(table))
+    write_text(table_path, json.dumps(table))
     return table_path
 
 
@@ -81,26 +69,31 @@ def _check_exportable(policy: BasePolicy, task: Task) -> None:
         "it needs wrappers that would not be inside the file": task.wrappers.single or foreign,
         "it needs normalised observations": task.wrappers.observation_statistics,
     }
-    if found := [reason for reason, applies in reasons.items() if applies]:
-        raise ValueError(f"This {type(policy).__name__} cannot be exported: {found[0]}")
+    for reason, applies in reasons.items():
+        if applies:
+            raise ValueError(f"This {type(policy).__name__} cannot be exported: {reason}")
 
 
-def _actions(task: Task) -> list[dict[str, Any]]:
-    """For each output, the game's own actions to play on consecutive frames."""
-    env = task.make_env(1, None, training=False)
-    keys = env.get_attr("action_keys")[0] if env.has_attr("action_keys") else np.arange(env.action_space.n)[:, None]  # type: ignore[attr-defined]
-    env.close()
+def _action_table(task: Task, env: VecEnv, n_actions: int) -> list[dict[str, object]]:
+    """For each output, its name and the game's own actions to play on consecutive frames."""
+    keys = np.arange(n_actions)[:, None]
+    if env.has_attr("action_keys"):
+        keys = np.asarray(env.get_attr("action_keys")[0])
     names = dict(enumerate(task.interface.action_names))
-    return [{"name": names.get(index, str(index)), "keys": row} for index, row in enumerate(np.asarray(keys).tolist())]
+    return [{"name": names.get(index, str(index)), "keys": row} for index, row in enumerate(keys.tolist())]
 
 
-def _observations(task: Task) -> np.ndarray:
-    env = task.make_env(max(_CHECKED_BATCH_SIZES), 0, training=False)
+def _example_inputs(network: GreedyNetwork | RememberingNetwork, env: VecEnv, n_actions: int) -> list[th.Tensor]:
+    """A batch from real play, to trace the network with and to check the file on."""
     env.reset()
     for _ in range(10):
-        observations = env.step(np.arange(env.num_envs) % env.action_space.n)[0]  # type: ignore[attr-defined]
-    env.close()
-    return np.asarray(observations)
+        observations = th.as_tensor(env.step(np.arange(env.num_envs) % n_actions)[0])
+    if isinstance(network, GreedyNetwork):
+        return [observations]
+    noise = th.zeros(env.num_envs, n_actions)
+    with th.no_grad():
+        memory = network(observations, th.zeros(env.num_envs, MEMORY_SIZE, dtype=th.int64), noise)[2]
+    return [observations, memory, noise]
 
 
 @contextmanager
@@ -118,19 +111,25 @@ def _quiet_exporter() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def _convert(network: _GreedyNetwork, observations: np.ndarray, table: str) -> bytes:
-    import onnxruntime
-
+def _convert(network: GreedyNetwork | RememberingNetwork, inputs: list[th.Tensor], table: str) -> bytes:
+    """The content of the ONNX file, with ``table`` in its metadata."""
+    # This call also fills any cached tables, which cannot be computed while tracing.
     with th.no_grad():
-        expected = network(th.as_tensor(observations))[1].numpy()
+        scores = network(*inputs)[1].numpy()
     # A distribution's check of its arguments is a branch on data, which cannot be traced.
     was_validating = th.distributions.Distribution._validate_args
     th.distributions.Distribution.set_default_validate_args(False)
     try:
-        names: Any = {"input_names": ["observations"], "output_names": ["actions", "scores"]}
-        example, shapes = th.as_tensor(observations[:3]), ({0: th.export.Dim.DYNAMIC},)
         with _quiet_exporter():
-            program = th.onnx.export(network, (example,), dynamic_shapes=shapes, dynamo=True, verbose=False, **names)
+            program = th.onnx.export(
+                network,
+                tuple(tensor[:3] for tensor in inputs),
+                input_names=network.input_names,
+                output_names=network.output_names,
+                dynamic_shapes=tuple({0: th.export.Dim.DYNAMIC} for _ in inputs),
+                dynamo=True,
+                verbose=False,
+            )
     finally:
         th.distributions.Distribution.set_default_validate_args(was_validating)
     assert program is not None
@@ -139,9 +138,18 @@ def _convert(network: _GreedyNetwork, observations: np.ndarray, table: str) -> b
     for node in model.graph.node:
         node.ClearField("metadata_props")
     model.metadata_props.add(key="sb3_fruitbot", value=table)
-    session = onnxruntime.InferenceSession(content := model.SerializeToString())
+    content = bytes(model.SerializeToString())
+    _check_same_actions(content, dict(zip(network.input_names, inputs, strict=True)), scores)
+    return content
+
+
+def _check_same_actions(content: bytes, inputs: dict[str, th.Tensor], scores: np.ndarray) -> None:
+    """:param scores: What torch gives for ``inputs``"""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(content)
     for size in _CHECKED_BATCH_SIZES:
-        actions = session.run(["actions"], {"observations": observations[:size]})[0]
-        if not np.allclose(expected[np.arange(size), actions], expected[:size].max(axis=1), atol=1e-3):
+        feed = {name: tensor[:size].numpy() for name, tensor in inputs.items()}
+        actions = session.run(["actions"], feed)[0]
+        if not np.allclose(scores[np.arange(size), actions], scores[:size].max(axis=1), atol=1e-3):
             raise ValueError("under onnxruntime it takes other actions")
-    return bytes(content)
