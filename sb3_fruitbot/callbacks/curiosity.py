@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch as th
@@ -52,7 +51,9 @@ class CuriosityCallback(OnPolicyCallback):
         self.learning_rate = check_number("The curiosity learning_rate", learning_rate, 0)
         self.n_updates = check_integer("n_updates", n_updates, 1)
         self.batch_size = check_integer("The curiosity batch_size", batch_size, 1)
-        self.layers, self.normalize_features, self.standardize = layers, normalize_features, standardize
+        self.layers = layers
+        self.normalize_features = normalize_features
+        self.standardize = standardize
 
     def check(self, model: BaseAlgorithm) -> None:
         super().check(model)
@@ -94,15 +95,22 @@ class CuriosityCallback(OnPolicyCallback):
             errors = th.cat([self._losses(batch)[1] for batch in batches]).cpu().numpy()
         self.error_statistics.update(errors.astype(np.float64))
         bonus = np.zeros_like(buffer.rewards)
-        mean, variance = (errors.mean(), errors.var()) if self.standardize else (0, self.error_statistics.var)
-        bonus[goes_on] = self.weight * (errors - mean) / np.sqrt(variance + 1e-12)
+        if self.standardize:
+            bonus[goes_on] = self.weight * (errors - errors.mean()) / np.sqrt(errors.var() + 1e-12)
+        else:
+            bonus[goes_on] = self.weight * errors / np.sqrt(self.error_statistics.var + 1e-12)
         add_reward_bonus(buffer, bonus)
         self.logger.record("curiosity/bonus", float(bonus.mean()))
         self._train(transitions)
 
     def _losses(self, transitions: np.ndarray) -> tuple[th.Tensor, th.Tensor]:
-        """:param transitions: Rows of ``(step, env)``"""
-        buffer, (steps, envs) = self.model.rollout_buffer, transitions.T
+        """
+        The inverse and the forward model's loss on each of some transitions of the rollout.
+
+        :param transitions: Rows of ``(step, env)``
+        """
+        buffer = self.model.rollout_buffer
+        steps, envs = transitions.T
         is_last = steps == buffer.buffer_size - 1
         successors = buffer.observations[np.where(is_last, steps, steps + 1), envs]
         successors[is_last] = np.asarray(self.model._last_obs).reshape(buffer.n_envs, *successors.shape[1:])[envs[is_last]]
@@ -117,7 +125,8 @@ class CuriosityCallback(OnPolicyCallback):
         low, high = space.low.flatten(), space.high.flatten()
         if not self.model.policy.squash_output:
             actions = actions.clip(low, high)
-            actions = (2 * actions - low - high) / np.maximum(high - low, 1e-8) if space.is_bounded() else actions
+            if space.is_bounded():
+                actions = (2 * actions - low - high) / np.maximum(high - low, 1e-8)
         return actions.astype(np.float32)
 
     def _train(self, transitions: np.ndarray) -> None:
@@ -138,7 +147,8 @@ class CuriosityCallback(OnPolicyCallback):
             "error_statistics": {name: float(value) for name, value in vars(self.error_statistics).items()},
             "generator": self._generator.bit_generator.state,
         }
-        th.save(state, file := io.BytesIO())
+        file = io.BytesIO()
+        th.save(state, file)
         return file.getvalue()
 
     def _restore(self, stored: bytes) -> None:
@@ -163,5 +173,5 @@ class _PickledAsBytes:
     def __bytes__(self) -> bytes:
         return self._serialize()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
         return bytes, (bytes(self),)

@@ -43,13 +43,15 @@ class LevelReplayCallback(OnPolicyCallback):
         env = model.env and model.env.unwrapped
         if not isinstance(env, ProcgenVecEnv):
             raise ValueError("LevelReplayCallback needs a batched Procgen env with no env_wrapper")
-        if (n_levels := len(env.game_config.levels)) > MAX_LEVELS:
+        n_levels = len(env.game_config.levels)
+        if n_levels > MAX_LEVELS:
             raise ValueError(f"LevelReplayCallback takes {MAX_LEVELS:,} training levels at most, not {n_levels:,}")
 
     def _init_callback(self) -> None:
         env = self.training_env.unwrapped
         assert isinstance(env, ProcgenVecEnv)
-        self._env, self._levels = env, env.game_config.levels
+        self._env = env
+        self._levels = env.game_config.levels
         self._generator = np.random.default_rng(self.model.seed)
         #: For each step of the rollout, each env's level, and whether its episode ended.
         self._played: list[list[int]] = []
@@ -67,7 +69,8 @@ class LevelReplayCallback(OnPolicyCallback):
             self.staleness = np.maximum(state["staleness"], 0)
 
     @property
-    def _game(self) -> list[Any]:
+    def _game(self) -> list[str | int]:
+        """The game and the range of levels, as stored with the scores that belong to them."""
         return [self._env.game_config.game, self._levels.start, self._levels.stop]
 
     def _on_rollout_start(self) -> None:
@@ -96,8 +99,9 @@ class LevelReplayCallback(OnPolicyCallback):
         self.logger.record("level_replay/top_score", self.scores.max())
 
     def _score_rollout(self) -> None:
-        """Unfinished episodes are scored last, so their scores are those that stand."""
-        errors, dones = np.abs(self.model.rollout_buffer.advantages), np.array(self._dones)
+        """Score the level of each episode in the rollout. Unfinished episodes come last, so their scores stand."""
+        errors = np.abs(self.model.rollout_buffer.advantages)
+        dones = np.array(self._dones)
         finished: list[tuple[int, int, int]] = []
         unfinished: list[tuple[int, int, int]] = []
         for env_id in range(dones.shape[1]):

@@ -1,4 +1,4 @@
-"""The measure of exploration in Montezuma's Revenge."""
+"""Counting the rooms that an agent visits, which measures exploration in Montezuma's Revenge."""
 
 from collections import deque
 

@@ -1,4 +1,4 @@
-"""A reason to stay alive in a game that punishes."""
+"""A penalty for losing, in games whose rewards can be negative."""
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
@@ -27,7 +27,8 @@ class LossPenaltyCallback(BaseCallback):
         return self.scale * abs(getattr(self.model, _STATE, 0.0))
 
     def _on_step(self) -> bool:
-        rewards, infos = self.locals["rewards"], self.locals["infos"]
+        rewards = self.locals["rewards"]
+        infos = self.locals["infos"]
         self._punishments.extend(rewards[rewards < 0])
         for index in np.flatnonzero(self.locals["dones"] & (rewards <= 0)):
             if not infos[index].get("TimeLimit.truncated"):

@@ -23,7 +23,10 @@ class DuelingHead(nn.Module):
 
 
 class DoubleTarget(QNetwork):
-    """``DQN.train`` takes the maximum of the target network's output, so this gives only the online network's choice."""
+    """
+    The target network of double Q-learning. ``DQN.train`` takes the maximum of its output, so it gives one value alone:
+    that of the action which the online network prefers.
+    """
 
     def __init__(self, target: QNetwork, online: QNetwork) -> None:
         vars(self).update(vars(target))
@@ -55,10 +58,10 @@ class DoubleDuelingPolicy(DQNPolicy):
             self.q_net_target = DoubleTarget(self.q_net_target, self.q_net)
 
     def make_q_net(self) -> QNetwork:
-        network: Any = super().make_q_net()
+        network = super().make_q_net()
         if self.is_dueling:
             value = nn.Sequential(*create_mlp(network.features_dim, 1, network.net_arch, network.activation_fn))
-            network.q_net = DuelingHead(value, network.q_net)
+            network.add_module("q_net", DuelingHead(value, network.q_net))
         return network.to(self.device)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:

@@ -19,8 +19,8 @@ _MIN_ERROR = 1e-6
 
 class PrioritizedReplayBuffer(ReplayBuffer):
     """
-    Saved replay buffers name this class. It keeps no sum tree: for as many images as fit into memory, adding up the
-    priorities costs less than the gradient step does.
+    A replay buffer that draws each transition in proportion to its priority. It keeps no sum tree: for as many images as
+    fit into memory, adding up the priorities costs less than the gradient step does.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -41,7 +41,7 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         return indices, (priorities.min() / priorities[indices]) ** beta
 
     def gather(self, indices: np.ndarray, env: VecNormalize | None) -> ReplayBufferSamples:
-        """SB3's own method for this chooses each sample's env at random."""
+        """The transitions at flat ``indices``. SB3's own method for this chooses each sample's env at random."""
         at = np.unravel_index(indices, self.priorities.shape)
         arrays: tuple[Any, ...] = (
             self._normalize_obs(self.observations[at], env),
@@ -79,7 +79,8 @@ class PrioritizedDQN(DQN):
             "optimize_memory_usage": self.optimize_memory_usage,
             "another replay_buffer_class": self.replay_buffer_class not in (None, PrioritizedReplayBuffer),
         }
-        if names := [name for name, is_used in unsupported.items() if is_used]:
+        names = [name for name, is_used in unsupported.items() if is_used]
+        if names:
             raise ValueError(f"{type(self).__name__} does not take {' or '.join(names)}")
         self.replay_buffer_class = PrioritizedReplayBuffer
         super()._setup_model()

@@ -81,10 +81,14 @@ def choose_actions(
     probabilities = choice
     if masks is not None:
         probabilities = _among_allowed(probabilities, np.reshape(masks, probabilities.shape).astype(bool))
+    return _choose(probabilities, memories, deterministic), probabilities
+
+
+def _choose(probabilities: np.ndarray, memories: Sequence[Memory], deterministic: bool) -> np.ndarray:
     if deterministic:
-        return probabilities.argmax(axis=1), probabilities
+        return probabilities.argmax(axis=1)
     uniforms = np.array([memory.generator.random() for memory in memories])
-    return (probabilities.cumsum(axis=1)[:, :-1] <= uniforms[:, None]).sum(axis=1), probabilities
+    return (probabilities.cumsum(axis=1)[:, :-1] <= uniforms[:, None]).sum(axis=1)
 
 
 def _among_allowed(probabilities: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.type_aliases import PyTorchObs
 
 from sb3_fruitbot.evaluation.players import Memory, Observations, Player
 from sb3_fruitbot.networks import PlayerCenteredCNN
@@ -46,7 +47,8 @@ class Onlooker:
     """
 
     def __init__(self, policy: Any, with_saliency: bool) -> None:
-        self.policy, self.with_saliency = policy, with_saliency
+        self.policy = policy
+        self.with_saliency = with_saliency
         self.decisions: list[Decision] = []
         self._seen: dict[str, Any] = {}
         self._lstm_states: RNNStates | None = None
@@ -70,7 +72,8 @@ class Onlooker:
         self.decisions += [Decision(actions, probabilities, **self._seen)] * (n_actions - len(self.decisions))
 
     @th.no_grad()
-    def _ask_critic(self, observations: Any) -> dict[str, Any]:
+    def _ask_critic(self, observations: Observations) -> dict[str, Any]:
+        """The fields of a :class:`Decision` that the policy can fill."""
         policy: Any = self.policy
         if not isinstance(self.policy, ActorCriticPolicy):
             return {}
@@ -85,7 +88,7 @@ class Onlooker:
             _, values, _, self._lstm_states = policy(tensor, self._lstm_states, no_start, deterministic=True)
         return {"values": values.flatten().cpu().numpy(), "mixtures": mixtures, "player_at": self._locate(tensor)}
 
-    def _locate(self, observations: Any) -> np.ndarray | None:
+    def _locate(self, observations: PyTorchObs) -> np.ndarray | None:
         policy = self.policy
         if not isinstance(policy.pi_features_extractor, PlayerCenteredCNN):
             return None
@@ -93,7 +96,7 @@ class Onlooker:
         assert isinstance(images, th.Tensor)
         return policy.pi_features_extractor.locate(images).cpu().numpy()
 
-    def _mixtures(self, observations: Any) -> np.ndarray | None:
+    def _mixtures(self, observations: Observations) -> np.ndarray | None:
         if getattr(self.policy, "value_head", None) != "gmm":
             return None
         if self._lstm_states is None:

@@ -3,7 +3,8 @@
 import torch as th
 
 EVENTS = ("fruit", "other_food", "crash", "finish", "missed_present")
-CRASH, FINISH = EVENTS.index("crash"), EVENTS.index("finish")
+CRASH = EVENTS.index("crash")
+FINISH = EVENTS.index("finish")
 
 _OTHER_FOOD = -4
 _PRESENT = 10

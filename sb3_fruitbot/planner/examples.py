@@ -25,16 +25,18 @@ class Examples(NamedTuple):
         """One example for each step. The first two axes of each tensor are envs and steps."""
         n_steps = dones.shape[1]
         steps = th.arange(n_steps, device=dones.device)[:, None] + th.arange(length, device=dones.device)
-        in_rollout, steps = steps < n_steps, steps.clamp(max=n_steps - 1)
+        in_rollout = steps < n_steps
+        steps = steps.clamp(max=n_steps - 1)
         ends = dones[:, steps].long()
-        parts = frames, moves[:, steps], events[:, steps], in_rollout & (ends.cumsum(dim=2) == ends)
+        in_episode = ends.cumsum(dim=2) == ends
+        parts = frames, moves[:, steps], events[:, steps], in_rollout & in_episode
         return cls(*(part.flatten(0, 1) for part in parts))
 
     def select(self, indices: th.Tensor) -> "Examples":
         return Examples(*(part.index_select(0, indices) for part in self))
 
     def before_crashes(self) -> "Examples":
-        """Those whose moves end in a crash."""
+        """The examples whose moves end in a crash."""
         crashes = (self.events[:, :, CRASH].bool() & self.is_known).any(dim=1)
         return self.select(crashes.nonzero()[:, 0])
 

@@ -74,7 +74,8 @@ class Lattice:
         """The pixels around each node, as ``(batch, rows, columns, values)``, and how far off centre each column's are."""
         height, width = self.cell
         lefts = (places - width / 2).round().clamp(0, FRAME_SIDE - width)
-        frames, tops = th.arange(pixels.shape[0], device=pixels.device), _on_device(self._tops, pixels.device)
+        frames = th.arange(pixels.shape[0], device=pixels.device)
+        tops = _on_device(self._tops, pixels.device)
         corners = frames[:, None, None], tops[:, None], lefts.long()[:, None]
         if are_plain_bytes(pixels):
             cells = _copy_by_rows(pixels, (corners[0] * FRAME_SIDE + corners[1]) * FRAME_SIDE + corners[2], height, width)

@@ -22,6 +22,8 @@ _DISCOUNT = 0.95
 
 class _Temperament(NamedTuple):
     """
+    How cautiously the planner chooses its moves.
+
     :param rewards: What the search takes each event to be worth
     :param temperature: Of the softmax over the moves' values
     :param random_share: Of the moves, which are drawn evenly
@@ -121,13 +123,16 @@ class PlannerPolicy(ActorCriticPolicy):
         """The pixels through which it means to go, from the first frame of a batch."""
         pixels = obs[:1].permute(0, 2, 3, 1)
         logits, own = self.event_model(pixels)
-        places, columns = self.lattice.columns(pixels)[0][0].tolist(), [int(own)]
+        places = self.lattice.columns(pixels)[0][0].tolist()
+        columns = [int(own)]
         for values in move_values(logits.sigmoid(), self._cautious.rewards, _DISCOUNT):
             shift = int(values[0, columns[-1]].argmax()) - self.event_model.reach
             columns.append(min(max(columns[-1] + shift, 0), len(places) - 1))
         return [(places[column], height) for column, height in zip(columns, self.lattice.heights.tolist(), strict=False)]
 
-    def _plan(self, obs: Any, temperament: _Temperament) -> tuple[Distribution, th.Tensor]:
+    def _plan(self, obs: PyTorchObs, temperament: _Temperament) -> tuple[Distribution, th.Tensor]:
+        """The distribution over the next move, and the value of the best route."""
+        assert isinstance(obs, th.Tensor)
         logits, own = self.event_model(obs.permute(0, 2, 3, 1))
         values = move_values(logits.sigmoid(), temperament.rewards, _DISCOUNT)[0]
         values = values[th.arange(own.shape[0], device=own.device), own]

@@ -16,7 +16,8 @@ def move_values(chances: th.Tensor, rewards: Sequence[float], discount: float) -
     :param rewards: What each event is worth
     """
     *_, n_columns, _, n_moves = chances.shape
-    columns, moves = th.arange(n_columns, device=chances.device), th.arange(n_moves, device=chances.device)
+    columns = th.arange(n_columns, device=chances.device)
+    moves = th.arange(n_moves, device=chances.device)
     destinations = (columns[:, None] + moves - n_moves // 2).clamp(0, n_columns - 1)
     by_event = chances.unbind(3)
     gains = th.stack([chance * reward for chance, reward in zip(by_event, rewards, strict=True)]).sum(dim=0)

@@ -19,7 +19,9 @@ _REMEMBERED_SHARE = 1 / 8
 
 def check_planner_env(policy: PlannerPolicy, env: VecEnv) -> None:
     """Refuse an env whose moves or rewards are not what the planner takes them for."""
-    config = env.get_attr("game_config", 0)[0] if env.has_attr("game_config") else None
+    config = None
+    if env.has_attr("game_config"):
+        config = env.get_attr("game_config", 0)[0]
     if config is None or config.game != "fruitbot":
         raise ValueError("The planner plays only FruitBot")
     if config.distribution_mode != policy.lattice.distribution_mode:
@@ -79,7 +81,8 @@ class PlannerUpdate(ProcgenAlgorithm):
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
     def _read_rollout(self) -> Examples:
-        buffer, outcomes = self.rollout_buffer, self.outcomes
+        buffer = self.rollout_buffer
+        outcomes = self.outcomes
         arrays = buffer.observations, buffer.actions, outcomes.rewards, outcomes.dones
         frames, moves, rewards, dones = (th.as_tensor(array, device=self.device).transpose(0, 1) for array in arrays)
         events = read_events(rewards, dones)
@@ -96,4 +99,4 @@ class PlannerUpdate(ProcgenAlgorithm):
 
 
 class PlannerPPO(PlannerUpdate, PPO):  # type: ignore[misc]
-    """It collects rollouts as ``PPO`` does, and takes its arguments."""
+    """The algorithm that trains a ``PlannerPolicy``. It collects rollouts as ``PPO`` does, and takes its arguments."""

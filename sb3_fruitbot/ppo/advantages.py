@@ -29,7 +29,8 @@ def recompute_advantages(model: OnPolicyAlgorithm, chunk_size: int) -> None:
     Compute advantages and returns again with the present critic, between two epochs (Andrychowicz et al. 2020,
     https://arxiv.org/abs/2006.05990). The value at a timeout stays the old critic's, since SB3 adds it to the reward.
     """
-    buffer, policy = model.rollout_buffer, model.policy
+    buffer = model.rollout_buffer
+    policy = model.policy
     n_samples = buffer.buffer_size * buffer.n_envs
     assert model._last_obs is not None and model._last_episode_starts is not None
 
@@ -45,10 +46,12 @@ def recompute_advantages(model: OnPolicyAlgorithm, chunk_size: int) -> None:
     chunks = (obs_as_tensor(by_env(buffer.observations, start), model.device) for start in range(0, n_samples, chunk_size))
     values = th.cat([policy.predict_values(chunk) for chunk in chunks]).cpu().numpy()
     # Value clipping still needs the old values.
-    old_values, buffer.values = buffer.values, values.reshape(buffer.n_envs, -1).T
+    old_values = buffer.values
+    buffer.values = values.reshape(buffer.n_envs, -1).T
     buffer.advantages = np.zeros_like(buffer.values)
     last_values = policy.predict_values(obs_as_tensor(model._last_obs, model.device))
     buffer.compute_returns_and_advantage(last_values, model._last_episode_starts)
     if buffer.generator_ready:
-        buffer.advantages, buffer.returns = map(buffer.swap_and_flatten, (buffer.advantages, buffer.returns))
+        buffer.advantages = buffer.swap_and_flatten(buffer.advantages)
+        buffer.returns = buffer.swap_and_flatten(buffer.returns)
     buffer.values = old_values

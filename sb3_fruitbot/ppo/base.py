@@ -95,7 +95,7 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
         # Refuse a mistaken name now, and not at the first checkpoint.
         declared_state(self)
 
-    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         self.check_can_learn()
         return super()._setup_learn(*args, **kwargs)
 
@@ -123,7 +123,7 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
     def _wants_graphs(self) -> bool:
         return asks_for_graphs(self.policy)
 
-    def _graphed(self, function: Callable[..., Any], *reads: Any) -> Callable[..., Any]:
+    def _graphed(self, function: Callable[..., Any], *reads: object) -> Callable[..., Any]:
         """``function``, as a CUDA graph where ``cuda_graphs`` asks for one. ``reads`` is as in ``PolicyGraphs.of``."""
         if not self._wants_graphs():
             return function
@@ -146,7 +146,11 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
             self.policy.optimizer.orthogonalize_all = self._graphed(orthogonalize_all)
 
     def _step(self, optimizer: th.optim.Optimizer, losses: th.Tensor, gradients: Sequence[th.Tensor | None]) -> None:
-        """:param gradients: One for each of ``_parameters_of(optimizer)``. A graph does not leave them in place."""
+        """
+        Take one step of the optimiser, unless a loss is not finite.
+
+        :param gradients: One for each of ``_parameters_of(optimizer)``. A graph does not leave them in place.
+        """
         # A GPU is not made to wait for this check. There, it comes once the phase is over.
         if losses.is_cpu:
             self._check_finite(losses)
@@ -166,7 +170,7 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
 
 @contextmanager
 def _opened(path: PathOrFile, mode: str) -> Iterator[Any]:
-    """SB3's rules for a model's path. A file that the caller opened is left open."""
+    """Open a model's path as SB3 does. A file that the caller opened is left open."""
     file = open_path(path, mode, suffix="zip")
     try:
         yield file

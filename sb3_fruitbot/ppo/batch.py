@@ -1,11 +1,13 @@
 """Samples of feed-forward and recurrent PPO in one form, and their division into chunks."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch as th
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from torch.utils._pytree import tree_map_only
+
+Tree = TypeVar("Tree")
 
 
 class Batch(NamedTuple):
@@ -91,6 +93,7 @@ class Batch(NamedTuple):
 
 
 def take_rows(values: th.Tensor, rows: slice | th.Tensor) -> th.Tensor:
+    """``values[rows]``, made fast for frames."""
     if isinstance(rows, slice):
         return values[rows]
     # torch copies only contiguous rows whole, and channels-last frames value by value.
@@ -99,6 +102,6 @@ def take_rows(values: th.Tensor, rows: slice | th.Tensor) -> th.Tensor:
     return values.index_select(0, rows)
 
 
-def map_tensors(function: Callable[[th.Tensor], th.Tensor], tree: Any) -> Any:
+def map_tensors(function: Callable[[th.Tensor], th.Tensor], tree: Tree) -> Tree:
     """Apply ``function`` to each tensor within nested tuples and dicts."""
     return tree_map_only(th.Tensor, function, tree)

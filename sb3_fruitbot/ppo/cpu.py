@@ -46,14 +46,20 @@ def _use_one_thread() -> None:
 
 
 class _Scattered(th.autograd.Function):
-    """Autograd runs a backward pass on the thread that asks for it, so each part has a graph of its own."""
+    """
+    Runs a network forwards and backwards on the parts of a batch, each on a thread of a pool.
+    Autograd runs a backward pass on the thread that asks for it, so each part has a graph of its own.
+    """
 
     @staticmethod
     def forward(
         ctx: Any, pool: Executor, module: Network, parts: tuple[th.Tensor, ...], with_graph: bool, *parameters: th.Tensor
     ) -> th.Tensor:
-        ctx.pool, ctx.parameters = pool, parameters
-        ctx.outputs = list(pool.map(module if with_graph else th.no_grad()(module), parts))
+        ctx.pool = pool
+        ctx.parameters = parameters
+        if not with_graph:
+            module = th.no_grad()(module)
+        ctx.outputs = list(pool.map(module, parts))
         return th.cat(ctx.outputs)
 
     @staticmethod
@@ -70,7 +76,10 @@ _M_MMAP_THRESHOLD = -3
 
 @functools.cache
 def keep_freed_memory() -> None:
-    """glibc hands each chunk's activations back to the system, and the next chunk pays a page fault for every 4 KiB."""
+    """
+    Make glibc keep freed memory for reuse. Otherwise it hands each chunk's activations back to the system,
+    and the next chunk pays a page fault for every 4 KiB.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
@@ -81,7 +90,7 @@ MixedPrecision = bool | Literal["auto"]
 
 
 def uses_bfloat16(setting: MixedPrecision, device: th.device) -> bool:
-    """A CPU without instructions for it emulates it, at several times the cost of float32."""
+    """Whether to train in bfloat16. A CPU without instructions for it takes several times as long as in float32."""
     if setting == "auto":
         return device.type == "cpu" and th.cpu._is_avx512_bf16_supported()
     return bool(setting)

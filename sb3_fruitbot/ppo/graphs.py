@@ -25,7 +25,7 @@ _KNOWN_PACKAGES = ("torch.", "stable_baselines3.", "sb3_fruitbot.")
 
 
 class UncheckedCategorical(CategoricalDistribution):
-    """torch's check of the logits makes the host wait for the device. The update checks the weights instead."""
+    """A distribution without torch's check of the logits, which waits for the device. The update checks the losses."""
 
     def proba_distribution(self, action_logits: th.Tensor) -> "UncheckedCategorical":
         self.distribution = Categorical(logits=action_logits, validate_args=False)
@@ -39,9 +39,9 @@ class PolicyGraphs:
     """
 
     def __init__(self) -> None:
-        self.graphs: dict[str, tuple[list[Any], Graphed]] = {}
+        self.graphs: dict[str, tuple[list[object], Graphed]] = {}
 
-    def of(self, function: Callable[..., Any], policy: BasePolicy, *reads: Any) -> Callable[..., Any]:
+    def of(self, function: Callable[..., Any], policy: BasePolicy, *reads: object) -> Callable[..., Any]:
         """
         ``function``, as a graph where the policy's ``cuda_graphs`` and its device call for one.
 
@@ -52,31 +52,34 @@ class PolicyGraphs:
         modules = list(policy.modules())
         if policy.cuda_graphs == "auto" and not suits_a_graph(modules, reads):
             return function
-        state, name = [*recorded_state(modules), *reads], function.__qualname__
+        state = [*recorded_state(modules), *reads]
+        name = function.__qualname__
         if name not in self.graphs or self.graphs[name][0] != state:
             self.graphs[name] = state, Graphed(function)
         return self.graphs[name][1]
 
 
 def asks_for_graphs(policy: BasePolicy) -> bool:
-    """Whether its ``cuda_graphs`` is on, and its device has them."""
+    """Whether the policy's ``cuda_graphs`` is on, and its device has graphs."""
     return bool(policy.cuda_graphs) and policy.device.type in _DEVICE_TYPES
 
 
-def suits_a_graph(modules: list[nn.Module], reads: tuple[Any, ...]) -> bool:
+def suits_a_graph(modules: list[nn.Module], reads: tuple[object, ...]) -> bool:
+    """Whether the modules have no hooks, and all the code is torch's, SB3's or ours."""
     code = [*map(type, modules), *filter(callable, reads)]
     hooks = [(part._forward_hooks, part._forward_pre_hooks, part._backward_hooks) for part in modules]
     has_hooks = any(map(any, hooks)) or any(weight._backward_hooks for weight in _own_tensors(modules))
     return not has_hooks and all(str(getattr(part, "__module__", "")).startswith(_KNOWN_PACKAGES) for part in code)
 
 
-def recorded_state(modules: list[nn.Module]) -> list[Any]:
+def recorded_state(modules: list[nn.Module]) -> list[object]:
+    """What a graph fixes when it is recorded: the modules' numbers, and where their tensors lie in memory."""
     numbers = [value for module in modules for value in vars(module).values() if type(value) in (bool, int, float)]
     return [*numbers, *((tensor.data_ptr(), tensor.requires_grad) for tensor in _own_tensors(modules))]
 
 
 def _own_tensors(modules: list[nn.Module]) -> list[th.Tensor]:
-    """``parameters()`` takes several times as long, and this runs on every step."""
+    """The modules' parameters and buffers. ``parameters()`` takes several times as long, and this runs on every step."""
     return [
         part for module in modules for part in (*module._parameters.values(), *module._buffers.values()) if part is not None
     ]
@@ -93,16 +96,16 @@ class Graphed:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self._calls: Counter[str] = Counter()
-        self._graphs: dict[str, tuple[th.cuda.CUDAGraph, list[th.Tensor], Any]] = {}
-        self._stream: Any = None
+        self._graphs: dict[str, tuple[th.cuda.CUDAGraph, list[th.Tensor], object]] = {}
+        self._stream: th.cuda.Stream | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.function,)
 
-    def __call__(self, *args: Any) -> Any:
-        leaves: list[Any] = []
+    def __call__(self, *args: object) -> Any:
+        leaves: list[th.Tensor | float] = []
 
-        def note_shape(leaf: Any) -> tuple[int, ...]:
+        def note_shape(leaf: th.Tensor | float) -> tuple[int, ...]:
             leaves.append(leaf)
             return getattr(leaf, "shape", ())
 
@@ -124,23 +127,28 @@ class Graphed:
             graph.replay()
             return results
 
-    def _call_aside(self, args: tuple[Any, ...]) -> Any:
-        """Autograd ties each weight to the stream that it was first used on, and the default one cannot be captured."""
+    def _call_aside(self, args: tuple[object, ...]) -> object:
+        """
+        Call the function without a graph, on the stream that will be captured. Autograd ties each weight to the stream
+        that it was first used on, and the default one cannot be captured.
+        """
         th.cuda.synchronize()
         with th.cuda.stream(self._stream):
             results = self.function(*args)
         th.cuda.synchronize()
         return results
 
-    def _capture(self, args: tuple[Any, ...], device: th.device) -> tuple[th.cuda.CUDAGraph, list[th.Tensor], Any]:
+    def _capture(self, args: tuple[object, ...], device: th.device) -> tuple[th.cuda.CUDAGraph, list[th.Tensor], object]:
+        """Record a call. Return its graph, the tensors from which a replay reads, and the results that it overwrites."""
         inputs: list[th.Tensor] = []
 
-        def store(leaf: Any) -> th.Tensor:
+        def store(leaf: th.Tensor | float) -> th.Tensor:
             inputs.append(th.as_tensor(leaf, device=device).clone())
             return inputs[-1]
 
         # A graph that was freed during this capture would spoil it.
         gc.collect()
-        stored, graph = tree_map_only(_INPUT_TYPES, store, args), th.cuda.CUDAGraph()
+        stored = tree_map_only(_INPUT_TYPES, store, args)
+        graph = th.cuda.CUDAGraph()
         with th.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
             return graph, inputs, self.function(*stored)

@@ -72,7 +72,7 @@ class RolloutSamples:
         return actions.float()
 
     def _from_buffer(self, batch_size: int) -> Iterator[Batch]:
-        """A buffer's samples do not say which steps they are, so note the indices that it gathers."""
+        """Minibatches from the buffer's own ``get()``. They do not say which steps they hold, so its indices are noted."""
         get_samples = self.buffer._get_samples
         gathered: list[np.ndarray] = []
 

@@ -95,7 +95,8 @@ class FunctionObjective(Objective):
 
     def __init__(self, function: Callable[..., dict[str, th.Tensor]], weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(weight)
-        self.function, self.kwargs = function, kwargs
+        self.function = function
+        self.kwargs = kwargs
 
     def forward(self, policy: "ProcgenPolicyBase", batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
         return self.function(policy, batch, output, **self.kwargs)
@@ -131,6 +132,7 @@ def drac_loss(
 
 
 def make_objective(part: Part) -> Objective:
+    """The objective for one item of ``objectives``, which is a class, an instance or a function."""
     if part.is_a(Objective):
         return part.make()
     if isinstance(part.load(), type) or not callable(part.load()):

@@ -31,7 +31,8 @@ class Outcomes(NamedTuple):
     @classmethod
     def from_buffer(cls, model: OnPolicyAlgorithm) -> "Outcomes":
         """For a rollout that the user's own code collected, of which only the buffer is known."""
-        rewards, dones = model.rollout_buffer.rewards, rollout_dones(model)
+        rewards = model.rollout_buffer.rewards
+        dones = rollout_dones(model)
         return cls(rewards, rewards, dones, np.zeros_like(dones))
 
 
@@ -58,7 +59,8 @@ class OutcomeRecorder(CallbackList):
         return Outcomes(*(np.stack(values) for values in zip(*self._steps, strict=True)))
 
     def _on_step(self) -> bool:
-        dones, infos = self.locals["dones"].copy(), self.locals["infos"]
+        dones = self.locals["dones"].copy()
+        infos = self.locals["infos"]
         rewards = self._game_rewards()
         timeouts = np.zeros_like(dones)
         for index in np.flatnonzero(dones):
@@ -71,12 +73,13 @@ class OutcomeRecorder(CallbackList):
         return goes_on
 
     def _game_rewards(self) -> np.ndarray:
-        """Our envs report their running return, whose growth is right under wrappers that scale rewards or skip frames."""
+        """The step's raw rewards. In our envs they are the growth of the running return, which no wrapper changes."""
         infos = self.locals["infos"]
         if "game_return" not in infos[0]:
             normalizer = self.model.get_vec_normalize_env()
-            rewards = normalizer.get_original_reward() if normalizer else self.locals["rewards"]
-            return rewards.astype(np.float32)
+            if normalizer is not None:
+                return normalizer.get_original_reward().astype(np.float32)
+            return self.locals["rewards"].astype(np.float32)
         returns = np.array([info["game_return"] for info in infos])
         earlier = np.where(self.model._last_episode_starts, 0, self._returns_so_far)  # type: ignore[arg-type]
         self._returns_so_far[:] = returns

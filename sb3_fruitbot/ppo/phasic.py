@@ -73,12 +73,13 @@ class ProcgenPPG(ProcgenPPO):
     def setup_training(self) -> None:
         super().setup_training()
         self.store = ReplayStore(self.n_policy_updates * self.n_steps * self.n_envs)
-        optimizer_class: Any = self.policy.optimizer_class
+        optimizer_class: Callable[..., th.optim.Optimizer] = self.policy.optimizer_class
         self.aux_optimizer = optimizer_class(self.policy.parameters(), lr=self.lr_schedule(1), **self.policy.optimizer_kwargs)
 
     def check_can_learn(self) -> None:
         needed = self.n_policy_updates * self.rollout_buffer.observations.nbytes
-        if needed > (memory := psutil.virtual_memory().total):
+        memory = psutil.virtual_memory().total
+        if needed > memory:
             raise ValueError(
                 f"{self.n_policy_updates} rollouts need {needed / 2**30:,.1f} GiB of memory, and this machine has "
                 f"{memory / 2**30:,.1f} GiB. Lower n_policy_updates, n_envs or n_steps"

@@ -7,6 +7,7 @@ import torch as th
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch.distributions import MixtureSameFamily
 
@@ -70,7 +71,8 @@ class ProcgenCnnLstmPolicy(ProcgenPolicyBase, RecurrentActorCriticPolicy):  # ty
         """
         tensor = self.obs_to_tensor(observation)[0]
         if lstm_states is None:
-            n_envs = len(next(iter(tensor.values())) if isinstance(tensor, dict) else tensor)
+            example = next(iter(tensor.values())) if isinstance(tensor, dict) else tensor
+            n_envs = len(example)
             cleared = th.zeros(self.lstm_hidden_state_shape, device=self.device).repeat(1, n_envs, 1)
             lstm_states = (cleared, cleared)
         return self._predict_mixture(tensor, RNNStates(lstm_states, lstm_states))
@@ -85,7 +87,9 @@ class GmmCnnPolicy(ProcgenCnnPolicy):
 class GmmMlpPolicy(GmmCnnPolicy):
     """:class:`GmmCnnPolicy` for vectors, with the layers of SB3's ``MlpPolicy``."""
 
-    def __init__(self, *args: Any, features_extractor_class: Any = "flatten", **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, features_extractor_class: str | type[BaseFeaturesExtractor] = "flatten", **kwargs: Any
+    ) -> None:
         super().__init__(*args, features_extractor_class=features_extractor_class, **kwargs)
 
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 import torch as th
 from gymnasium import spaces
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
@@ -27,7 +28,7 @@ from sb3_fruitbot.networks.value_heads import VALUE_HEADS, GaussianMixtureHead, 
 from sb3_fruitbot.ppo.batch import Batch
 from sb3_fruitbot.ppo.cpu import MixedPrecision, RunExtractor, uses_bfloat16
 from sb3_fruitbot.ppo.graphs import CudaGraphs, UncheckedCategorical
-from sb3_fruitbot.ppo.objectives import DrAC, PolicyOutput, make_objective
+from sb3_fruitbot.ppo.objectives import DrAC, Objective, PolicyOutput, make_objective
 from sb3_fruitbot.ppo.steered import SteeredActions
 
 
@@ -74,7 +75,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         augmentation: AugmentationNames = (),
         gray_p: float = 0.8,
         drac_coef: float | None = None,
-        objectives: Any = (),
+        objectives: object = (),
         mixed_precision: MixedPrecision = False,
         torch_compile: bool = False,
         cuda_graphs: CudaGraphs = "auto",
@@ -99,7 +100,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         # Outside a list, an instance would be registered as one of this module's layers.
         self._objective_names = [objectives] if isinstance(objectives, nn.Module) else objectives
         self._other_kwargs = kwargs
-        self._compiled: dict[BaseFeaturesExtractor, Callable[[Any], th.Tensor]] = {}
+        self._compiled: dict[BaseFeaturesExtractor, Callable[[PyTorchObs], th.Tensor]] = {}
         self._run_extractor: RunExtractor | None = None
 
         if net_arch is None and isinstance(extractor_class, type) and issubclass(extractor_class, ENDS_IN_DENSE_LAYER):
@@ -134,8 +135,10 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.value_net = self._make_value_head()
         if self._is_steered():
             self.action_net = SteeredActions(self.action_net)
-        drac = [] if self.drac_coef is None else [DrAC(self.drac_coef)]
-        objectives = [*drac, *map(make_objective, parse_parts("objectives", self._objective_names))]
+        objectives: list[Objective] = []
+        if self.drac_coef is not None:
+            objectives.append(DrAC(self.drac_coef))
+        objectives += [make_objective(part) for part in parse_parts("objectives", self._objective_names)]
         for objective in objectives:
             objective.setup(self)
         self.objectives: Any = nn.ModuleList(objectives)
@@ -143,7 +146,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def _is_steered(self) -> bool:
-        """Behind further layers or an LSTM, the pulls are features like any other."""
+        """Whether the extractor's pulls go straight to the logits. Behind further layers or an LSTM, they do not."""
         extractor = self.pi_features_extractor
         has_pulls = isinstance(extractor, PlayerCenteredCNN) and extractor.steering is not None
         are_last = len(self.mlp_extractor.policy_net) == 0 and not isinstance(self, RecurrentActorCriticPolicy)
@@ -190,7 +193,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
 
     @property
     def never_waits_for_device(self) -> bool:
-        """Whether it suits a CUDA graph. torch checks the parameters of other distributions, which waits for the device."""
+        """Whether the policy suits a CUDA graph. In other distributions, torch's checks wait for the device."""
         return isinstance(self.action_dist, UncheckedCategorical) and isinstance(self.observation_space, spaces.Box)
 
     def read_env(self, env: VecEnv) -> None:
@@ -221,7 +224,9 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         self, obs: PyTorchObs, features_extractor: BaseFeaturesExtractor | None = None
     ) -> th.Tensor | tuple[th.Tensor, th.Tensor]:
         if self.share_features_extractor:
-            return self._extract(obs, self.features_extractor if features_extractor is None else features_extractor)
+            if features_extractor is None:
+                features_extractor = self.features_extractor
+            return self._extract(obs, features_extractor)
         return self._extract(obs, self.pi_features_extractor), self._extract(obs, self.vf_features_extractor)
 
     def _extract(self, obs: PyTorchObs, extractor: BaseFeaturesExtractor) -> th.Tensor:
@@ -239,19 +244,19 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         """Within this context, features come from ``run(extractor, inputs)``. An algorithm spreads work over threads so."""
         return replaced(self, "_run_extractor", run)
 
-    def run_for_training(self, extractor: BaseFeaturesExtractor, inputs: Any) -> th.Tensor:
+    def run_for_training(self, extractor: BaseFeaturesExtractor, inputs: PyTorchObs) -> th.Tensor:
         """Run an extractor as ``torch_compile`` and ``mixed_precision`` ask."""
         if self.torch_compile and extractor not in self._compiled:
             self._compiled[extractor] = th.compile(extractor.forward)
         return self._in_training_precision(self._compiled.get(extractor, extractor), inputs)
 
-    def _in_training_precision(self, network: Callable[[Any], th.Tensor], inputs: Any) -> th.Tensor:
+    def _in_training_precision(self, network: Callable[[PyTorchObs], th.Tensor], inputs: PyTorchObs) -> th.Tensor:
         if not uses_bfloat16(self.mixed_precision, self.device):
             return network(inputs)
         with th.autocast(self.device.type, th.bfloat16, cache_enabled=False):
             return network(inputs).float()
 
-    def _features(self, obs: PyTorchObs, lstm_states: Any) -> tuple[th.Tensor, th.Tensor]:
+    def _features(self, obs: PyTorchObs, lstm_states: RNNStates | None) -> tuple[th.Tensor, th.Tensor]:
         """What the actor's and the critic's ``net_arch`` layers read."""
         features = self.extract_features(obs)
         return features if isinstance(features, tuple) else (features, features)
@@ -272,18 +277,23 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         distribution = self._get_action_dist_from_latent(latent_pi)
         torch_distribution = distribution.distribution
         if type(self).evaluate_actions is ProcgenPolicyBase.evaluate_actions:
-            log_prob, values, entropy = distribution.log_prob(batch.actions), self.value_net(latent_vf), distribution.entropy()
+            log_prob = distribution.log_prob(batch.actions)
+            values = self.value_net(latent_vf)
+            entropy = distribution.entropy()
         else:
             # A subclass has its own evaluate_actions, which PPO's terms must go through.
-            memory = () if batch.lstm_states is None else (batch.lstm_states, th.zeros_like(batch.returns))
-            values, log_prob, entropy = self.evaluate_actions(batch.observations, batch.actions, *memory)
+            arguments = [batch.observations, batch.actions]
+            if batch.lstm_states is not None:
+                no_starts = th.zeros_like(batch.returns)
+                arguments += [batch.lstm_states, no_starts]
+            values, log_prob, entropy = self.evaluate_actions(*arguments)
         location = locations[0] if locations else None
         return PolicyOutput(latent_pi, latent_vf, values.flatten(), torch_distribution, log_prob, entropy, location)
 
     def evaluate_actions(self, *args: Any, **kwargs: Any) -> tuple[th.Tensor, th.Tensor, th.Tensor | None]:
         is_in_foreign_update = self.training and th.is_grad_enabled() and self._run_extractor is None
-        if is_in_foreign_update and (options := self.update_options()):
-            raise unused_options_error(options, "a train() method that calls evaluate_actions")
+        if is_in_foreign_update and self.update_options():
+            raise unused_options_error(self.update_options(), "a train() method that calls evaluate_actions")
         return super().evaluate_actions(*args, **kwargs)
 
     def update_options(self) -> list[str]:
@@ -299,7 +309,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
         }
         return [name for name, value in in_use.items() if value]
 
-    def _predict_mixture(self, obs: PyTorchObs, lstm_states: Any = None) -> MixtureSameFamily:
+    def _predict_mixture(self, obs: PyTorchObs, lstm_states: RNNStates | None = None) -> MixtureSameFamily:
         if not isinstance(self.value_net, GaussianMixtureHead):
             raise ValueError(f"Only a gmm value head predicts a mixture, and this policy's is {self.value_head}")
         self.set_training_mode(False)

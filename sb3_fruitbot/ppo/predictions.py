@@ -1,6 +1,6 @@
 """Objectives that teach a network what it controls and what comes of it, long before the returns could."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import torch as th
@@ -42,7 +42,8 @@ class PredictLastAction(Objective):
         self.warm_up = check_integer("warm_up", warm_up, 0)
 
     def setup(self, policy: ProcgenPolicyBase) -> None:
-        extractor, n_inputs = policy.pi_features_extractor, policy.mlp_extractor.latent_dim_pi
+        extractor = policy.pi_features_extractor
+        n_inputs = policy.mlp_extractor.latent_dim_pi
         if isinstance(extractor, PlayerCenteredCNN):
             n_inputs = extractor.locator.score.in_features
             self.register_buffer("steps_warmed_up", th.tensor(0))
@@ -62,17 +63,19 @@ class PredictLastAction(Objective):
         return {"last_action_loss": self._error(features, batch), "location_spread_loss": _SPREAD_COST * entropy}
 
     def train_phase(self, model: PPOUpdate) -> None:
-        policy, extractor = model.policy, model.policy.pi_features_extractor
+        policy = model.policy
+        extractor = policy.pi_features_extractor
         if not isinstance(extractor, PlayerCenteredCNN) or self.weight == 0 or self.steps_warmed_up >= self.warm_up:
             return
 
         def loss_terms(batch: Batch) -> dict[str, th.Tensor]:
-            images: Any = preprocess_obs(batch.observations, policy.observation_space, policy.normalize_images)
+            images = preprocess_obs(batch.observations, policy.observation_space, policy.normalize_images)
+            assert isinstance(images, th.Tensor)
             return {"loss": self._error(extractor.find(images).features, batch)}
 
         # The policy's optimiser would bring the momentum of the other losses, whose gradients are far larger.
         parameters = [*extractor.stem.parameters(), *extractor.locator.parameters(), *self.head.parameters()]
-        optimizer_class: Any = policy.optimizer_class
+        optimizer_class: Callable[..., th.optim.Optimizer] = policy.optimizer_class
         optimizer = optimizer_class(parameters, lr=policy.optimizer.param_groups[0]["lr"], **policy.optimizer_kwargs)
         batches = (chunk for batch in model.minibatches() for chunk in batch.chunks(_WARM_UP_BATCH_SIZE))
         model.optimize(batches, loss_terms, optimizer)
@@ -105,12 +108,13 @@ class PredictEvents(Objective):
 
     def targets(self, model: PPOUpdate) -> dict[str, np.ndarray]:
         # A penalty for losing counts as a negative reward. The value that SB3 adds at a timeout is no reward.
-        buffer, rewards, dones = model.rollout_buffer, model.outcomes.shaped_rewards, model.outcomes.dones
+        rewards = model.outcomes.shaped_rewards
+        dones = model.outcomes.dones
         ends = self._windows(dones)
         in_episode = ends.cumsum(axis=-1) == ends
         events = self._windows(np.stack([rewards > 0, rewards < 0, dones], axis=-1)) & in_episode[:, :, None]
         return {
-            "coming_actions": self._windows(buffer.actions[..., 0]).astype(np.int64),
+            "coming_actions": self._windows(model.rollout_buffer.actions[..., 0]).astype(np.int64),
             "coming_events": np.maximum.accumulate(events, axis=-1).astype(np.float32),
             "is_in_rollout": self._windows(np.ones_like(dones)).astype(np.float32),
         }

@@ -65,7 +65,9 @@ class ReplayStore:
         if len(self) < self.capacity:
             # torch would save the whole of a tensor's memory with a slice of it.
             fields = map_tensors(lambda values: values[: len(self)].clone(), fields)
-        oldest = self._n_added % self.capacity if self._n_added >= self.capacity else 0
+        oldest = 0
+        if self._n_added >= self.capacity:
+            oldest = self._n_added % self.capacity
         return {"fields": fields, "oldest": oldest}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -97,6 +99,7 @@ class ReplayStore:
 
 
 def _by_path(fields: dict[str, Any]) -> dict[str, th.Tensor]:
+    """The tensors in nested dicts, by keys such as ``targets.last_action``."""
     tensors = {}
     for name, value in fields.items():
         if isinstance(value, dict):

@@ -15,11 +15,15 @@ class SteeredActions(nn.Linear):
 
     def __init__(self, plain: nn.Linear) -> None:
         super().__init__(plain.in_features, plain.out_features)
-        self.weight, self.bias = plain.weight, plain.bias
+        self.weight = plain.weight
+        self.bias = plain.bias
         self.register_buffer("directions", th.zeros(plain.out_features, len(DIRECTIONS)))
 
     def read_env(self, env: VecEnv) -> None:
-        moves = env.get_attr("action_moves", 0)[0] if env.has_attr("action_moves") else ()
+        """Note which way each of the env's actions moves, if the env says."""
+        if not env.has_attr("action_moves"):
+            return
+        moves = env.get_attr("action_moves", 0)[0]
         # The user's own wrapper may have changed the actions.
         if len(moves) == self.out_features:
             along = (th.tensor(moves).float() @ th.tensor(DIRECTIONS).float().T).relu()

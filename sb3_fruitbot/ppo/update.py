@@ -35,14 +35,16 @@ _OTHER_LOGGED_NAMES = ("explained_variance", "clip_range", "learning_rate", "n_u
 class Coefficients(NamedTuple):
     """The settings that schedules and callbacks change between updates. Under a CUDA graph they are tensors."""
 
-    clip_range: Any
-    clip_range_vf: Any
-    ent_coef: Any
-    vf_coef: Any
+    clip_range: float
+    clip_range_vf: float | None
+    ent_coef: float
+    vf_coef: float
 
 
 class _Gradients(NamedTuple):
     """
+    What the backward pass on one minibatch gives.
+
     :param names: Of the loss terms
     :param means: Each term's mean over the minibatch, and then the gradient's norm
     :param clipped: Each parameter's gradient
@@ -231,11 +233,11 @@ class PPOUpdate(ProcgenAlgorithm):
             return False
         return super()._wants_graphs()
 
-    def _graphed(self, function: Callable[..., Any], *reads: Any) -> Callable[..., Any]:
+    def _graphed(self, function: Callable[..., Any], *reads: object) -> Callable[..., Any]:
         functions = [objective.function for objective in self.policy.objectives if isinstance(objective, FunctionObjective)]
         return super()._graphed(function, *self.policy.augmentation.own_transforms, *functions, *reads)
 
-    def _read_by_gradients(self) -> list[Any]:
+    def _read_by_gradients(self) -> list[object]:
         """The methods and settings that a CUDA graph of the gradients records."""
         methods = [type(self).loss_terms, type(self).evaluate_batch]
         switches = [self.normalize_advantage, self.normalize_advantage_per_rollout, self.take_larger_value_loss]
@@ -273,7 +275,9 @@ class PPOUpdate(ProcgenAlgorithm):
 
     def _coefficients(self) -> Coefficients:
         progress = self._current_progress_remaining
-        clip_range_vf = None if self.clip_range_vf is None else float(self.clip_range_vf(progress))
+        clip_range_vf = None
+        if self.clip_range_vf is not None:
+            clip_range_vf = float(self.clip_range_vf(progress))
         return Coefficients(float(self.clip_range(progress)), clip_range_vf, float(self.ent_coef), float(self.vf_coef))
 
     def _with_rollout_normalization(self, batch: Batch) -> Batch:
@@ -282,7 +286,7 @@ class PPOUpdate(ProcgenAlgorithm):
         advantages = self.rollout_buffer.advantages
         return batch._replace(advantages=(batch.advantages - float(advantages.mean())) / (float(advantages.std()) + 1e-8))
 
-    def _value_loss(self, batch: Batch, output: PolicyOutput, clip_range: Any) -> th.Tensor:
+    def _value_loss(self, batch: Batch, output: PolicyOutput, clip_range: float | None) -> th.Tensor:
         critic = CriticBatch(output.latent_vf, output.values, batch.returns, batch.old_values, clip_range)
         loss = _checked_shape("value_loss", self.policy.value_net.loss(critic), batch)
         if self.take_larger_value_loss:
@@ -312,7 +316,11 @@ class PPOUpdate(ProcgenAlgorithm):
         return _Gradients(list(terms), means, [parameter.grad for parameter in parameters])
 
     def _means_by_name(self, names: list[str], history: list[th.Tensor]) -> dict[str, float]:
-        """:param history: The ``means`` of some minibatches"""
+        """
+        Each loss term's mean over some minibatches. It raises an error if one is not finite.
+
+        :param history: The ``means`` of those minibatches
+        """
         if not history:
             return {}
         steps = th.stack(history).cpu()
@@ -320,7 +328,7 @@ class PPOUpdate(ProcgenAlgorithm):
         return dict(zip(names, steps.mean(dim=0)[:-1].tolist(), strict=True))
 
     def _log_policy_phase(self, names: list[str], epochs: list[list[th.Tensor]], coefficients: Coefficients) -> None:
-        """Record what SB3 does, whose ``approx_kl`` is that of the last epoch."""
+        """Log the figures that SB3 logs. As there, ``approx_kl`` is that of the last epoch alone."""
         figures: dict[str, Any] = self._means_by_name(names, [means for epoch in epochs for means in epoch])
         figures["approx_kl"] = self._means_by_name(names, epochs[-1]).get("approx_kl")
         buffer = self.rollout_buffer
