@@ -51,6 +51,9 @@ class AvoidRepeatsPlayer(Player):
 
     def observe(self, memories: Sequence[Memory], actions: np.ndarray, rewards: np.ndarray, dones: np.ndarray) -> None:
         for memory, action in zip(memories, actions, strict=True):
+            # A player around this one may have chosen without asking it.
+            if "frame" not in memory:
+                continue
             memory["frames"] = np.append(memory.get("frames", _NOTHING), memory["frame"])
             memory["actions"] = np.append(memory.get("actions", _NOTHING), action)
 

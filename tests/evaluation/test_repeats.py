@@ -59,6 +59,13 @@ def test_it_still_chooses_after_a_thousand_tries_of_everything():
     assert np.bincount(memories[0]["actions"]).min() > 390
 
 
+def test_a_player_around_it_need_not_ask_it():
+    alone, around = (
+        evaluate("pretrained-maze", num_levels=1, player=each) for each in (Stubborn, [AvoidRepeatsPlayer, Stubborn])
+    )
+    assert alone.episodes == around.episodes
+
+
 def test_it_refuses_what_it_cannot_remember():
     with pytest.raises(ValueError, match="observations that are one array"):
         player_for(spaces.Dict(position=spaces.Discrete(3)))
