@@ -10,7 +10,7 @@ import torch as th
 from gymnasium import spaces
 from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.callbacks import EvalCallback
+from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import load_results
 from stable_baselines3.common.vec_env import VecTransposeImage
@@ -157,6 +157,18 @@ def test_an_eval_callback_uses_the_players_and_leaves_training_and_the_file_alon
     data = zipfile.ZipFile("model.zip").read("data").decode()
     assert "fruitbot_players" not in data and "predictor" not in data
     assert set(PPO.load("model").predict(observations)[0]) == {1}
+
+
+def test_a_runs_model_has_its_players_before_it_is_first_saved():
+    actions = set()
+
+    class Asking(BaseCallback):
+        def _on_step(self):
+            actions.update(self.model.predict(self.locals["new_obs"])[0].tolist())
+            return True
+
+    train("fruitbot", preset="general", overrides=SMALL | {"player+": Always}, callbacks=[Asking()], verbose=0)
+    assert actions == {1}
 
 
 @pytest.mark.parametrize("algorithm", [DQN, QRDQN])
