@@ -159,7 +159,6 @@ def load(
         warnings.warn(note, stacklevel=2)
     entry = trained.run.hyperparams
     loaded = trained.file.load_model(resolve("algorithm", entry.get("algorithm") or trained.file.algorithm), device=device)
-    vars(loaded)["fruitbot_players"] = entry.get("player")
 
     task = trained.run.task_with(trained.requested().env_kwargs | env_kwargs)
     task = replace(task, wrappers=trained.task.wrappers)

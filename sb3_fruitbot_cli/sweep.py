@@ -47,7 +47,9 @@ def run(args: argparse.Namespace) -> None:
     if args.wandb_project is not None:
         check_wandb(args.wandb_project)
     plan = SweepPlan(file, path, args.run)
-    folder, jobs = SharedFolder(path, plan.run_names, _write_report), plan.unfinished_jobs()
+    _check_report_is_replaceable(path)
+    folder = SharedFolder(path, plan.run_names, _write_report)
+    jobs = plan.unfinished_jobs()
     options = JobOptions(args.threads, args.device, args.wandb_project, args.trust_code)
     queue, slots = None, []
     if args.slurm is None:
@@ -72,6 +74,12 @@ def run(args: argparse.Namespace) -> None:
             queue.submit(jobs)
         else:
             folder.train(jobs, slots)
+
+
+def _check_report_is_replaceable(folder: Path) -> None:
+    from sb3_fruitbot.report.files import find_earlier_report
+
+    find_earlier_report(folder / "report.html")
 
 
 def _write_report(run_folders: list[Path], page: Path) -> None:

@@ -40,7 +40,7 @@ def resolve(what: str, value: Any, by_name: Mapping[str, Any] | None = None) -> 
 def _import(what: str, path: str) -> Any:
     module_name, _, name = path.rpartition(".")
     if not is_allowed(path, as_algorithm=what in ("algo", "algorithm")):
-        check_may_run(f"The {what} {path}")
+        check_may_run(path)
     if not all(part.isidentifier() for part in path.split(".")):
         raise ValueError(f"The {what} {path!r} is not a dotted path, such as myfile.MyClass")
     try:

@@ -24,7 +24,7 @@ class NeedsCodeError(ValueError):
         self.what = what
 
     def __str__(self) -> str:
-        return f"{self.what} is code, which this command does not run"
+        return f"This command runs no code from a file, and so not {self.what}"
 
 
 @contextmanager
@@ -44,6 +44,10 @@ def reading_only() -> AbstractContextManager[None]:
 def trusting_code(is_asked_for: bool = True) -> AbstractContextManager[None]:
     """Within this, every file is trusted as the user's own are. It is what ``--trust-code`` does."""
     return _set(_trusts_any_file, is_asked_for or _trusts_any_file.get())
+
+
+def trust_code_from_now_on() -> None:
+    _trusts_any_file.set(True)
 
 
 def trusts_any_file() -> bool:
@@ -108,4 +112,4 @@ def load_tensors(file: IO[bytes]) -> Any:
         if may_run_code():
             raise
         name = re.search(r"GLOBAL (\S+)", str(error))
-        raise NeedsCodeError(name[1] if name else "An object among its tensors") from error
+        raise NeedsCodeError(name[1] if name else "an object among its tensors") from error

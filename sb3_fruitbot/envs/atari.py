@@ -20,7 +20,7 @@ class _MontezumaRoom(gym.Wrapper[Any, Any, Any, Any]):
 
 def make_atari(env_id: str, render_mode: str | None = None, **kwargs: Any) -> gym.Env[Any, Any]:
     if ":" in str(env_id):
-        check_may_run(f"The module in the env_id {env_id}")
+        check_may_run(f"the module in the env_id {env_id}")
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
     env = gym.make(env_id, render_mode=render_mode, **kwargs)
     return _MontezumaRoom(env) if "MontezumaRevenge" in env_id else env

@@ -41,7 +41,7 @@ class RetroGame(gym.Env[Any, Any]):
         self, game: str, state: str | None = None, scenario: str | None = None, render_mode: str | None = None
     ) -> None:
         if scenario is not None:
-            check_may_run(f"The Lua of the scenario {scenario}")
+            check_may_run(f"the Lua of the scenario {scenario}")
         self.render_mode = render_mode
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:

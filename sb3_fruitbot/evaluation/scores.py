@@ -166,9 +166,7 @@ class Evaluation:
     def save_json(self, path: str | Path) -> None:
         """Write :meth:`to_dict`. The only file that this replaces is an earlier evaluation's, and never a run's own."""
         path = Path(path)
-        # A run that finishes writes its own scores with this method.
-        if path.exists():
-            check_json_path(path)
+        check_json_path(path)
         write_text(path, json.dumps(self.to_dict()))
 
     def save_csv(self, path: str | Path) -> None:

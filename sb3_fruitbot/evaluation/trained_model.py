@@ -13,6 +13,7 @@ from typing_extensions import Unpack
 
 from sb3_fruitbot.common.checks import check_integer, check_keys
 from sb3_fruitbot.common.lookup import Part, as_list, has_own_predict, parse_parts, resolve
+from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE
 from sb3_fruitbot.common.trust import trusting_code
 from sb3_fruitbot.envs.catalog import GYM_GAMES
 from sb3_fruitbot.envs.levels import Split
@@ -110,6 +111,8 @@ class TrainedModel:
         info = ModelInfo.of(vars(model))
         run, gaps = _known_training(info, Origin.of_model(model, info.run), model.env, options)
         gaps.pop("predict", None)
+        if PLAYERS_ATTRIBUTE in vars(model):
+            run = run.changed(hyperparams=run.hyperparams | {"player": getattr(model, PLAYERS_ATTRIBUTE)})
         return cls._with_task(model, info, run, gaps, options)
 
     @classmethod

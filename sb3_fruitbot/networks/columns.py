@@ -50,7 +50,7 @@ class ColumnCNN(BaseFeaturesExtractor):
         if min(height, width) < _CELL:
             raise ValueError(f"ColumnCNN needs an image of at least {_CELL}x{_CELL} pixels, not {height}x{width}")
         n_weights = 9 * channels**2 + (height // _CELL * channels + 9 * column_dim + 2 * features_dim) * column_dim
-        check_weight_count(self, n_weights, "channels, column_dim or features_dim")
+        check_weight_count(type(self).__name__, n_weights, "channels, column_dim or features_dim")
         self.cnn = nn.Sequential(
             nn.Conv2d(in_channels, channels, 2, stride=2),
             nn.MaxPool2d(2),

@@ -60,7 +60,7 @@ class ImpalaCNN(BaseFeaturesExtractor):
             n_flat *= math.ceil(height / shrinkage) * math.ceil(width / shrinkage)
         n_weights = sum(9 * before * after for before, after in pairwise([channels, *depths]))
         n_weights += count_block_weights(depths, 2) + n_flat * self.features_dim
-        check_weight_count(self, n_weights, "depths or features_dim")
+        check_weight_count(type(self).__name__, n_weights, "depths or features_dim")
 
         layers: list[nn.Module] = []
         for depth in depths:

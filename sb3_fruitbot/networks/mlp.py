@@ -22,7 +22,9 @@ class MlpEncoder(BaseFeaturesExtractor):
         sizes = check_widths("layers", layers)
         super().__init__(observation_space, sizes[-1])
         n_inputs = get_flattened_obs_dim(observation_space)
-        check_weight_count(self, sum(before * after for before, after in pairwise([n_inputs, *sizes])), "layers")
+        check_weight_count(
+            type(self).__name__, sum(before * after for before, after in pairwise([n_inputs, *sizes])), "layers"
+        )
         self.network = nn.Sequential(nn.Flatten(), *create_mlp(n_inputs, 0, sizes))
 
     def forward(self, observations: th.Tensor) -> th.Tensor:

@@ -91,7 +91,7 @@ class MotionCNN(BaseFeaturesExtractor):
         n_blocks = check_integer("n_blocks", n_blocks, 0, MAX_LAYERS)
         patch = check_integer("patch", patch, 1, min(height, width))
         n_weights = count_weights(channels, depths, n_blocks, patch) + 2 * depths[-1] * features_dim
-        check_weight_count(self, n_weights, "depths, n_blocks or features_dim")
+        check_weight_count(type(self).__name__, n_weights, "depths, n_blocks or features_dim")
         self.cnn = nn.Sequential(
             *stem(channels, depths[0], patch),
             nn.MaxPool2d(3, stride=2, padding=1),

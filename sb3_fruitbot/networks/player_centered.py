@@ -73,7 +73,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         n_views = 2 * depths[-1] + 6 * depth
         n_weights = count_weights(channels, depths, n_blocks, self.patch) + n_views * self.features_dim
         n_weights += _WINDOW_SIDE**2 * depth * (n_near + depth)
-        check_weight_count(self, n_weights, "depths, n_blocks or features_dim")
+        check_weight_count(type(self).__name__, n_weights, "depths, n_blocks or features_dim")
 
         self.stem = nn.Sequential(*stem(channels, depth, self.patch), nn.ReLU(inplace=True))
         self.locator = Locator(depth, grid, check_number("centre_bonus", centre_bonus, 0))

@@ -77,7 +77,7 @@ class RobotCenteredCNN(BaseFeaturesExtractor):
         n_window_inputs = self.width // _PATCH * column_dim
         n_weights = (n_patch_inputs + patch_dim) * hidden_dim + n_column_inputs * column_dim
         n_weights += (n_window_inputs + _SIDE + features_dim) * features_dim
-        check_weight_count(self, n_weights, "patch_dims, column_dim or features_dim")
+        check_weight_count(type(self).__name__, n_weights, "patch_dims, column_dim or features_dim")
         self.columns = nn.Sequential(
             nn.Linear(n_patch_inputs, hidden_dim),
             nn.ReLU(),

@@ -25,7 +25,7 @@ def check_widths(what: str, widths: object) -> list[int]:
     return [check_width(f"Each of {what}", width) for width in widths]
 
 
-def check_weight_count(network: object, count: int, sizes: str) -> None:
+def check_weight_count(network: str, count: int, sizes: str) -> None:
     """
     Refuse sizes that are each within their limit, and together too large.
 
@@ -34,6 +34,6 @@ def check_weight_count(network: object, count: int, sizes: str) -> None:
     """
     if count > MAX_WEIGHTS:
         raise ValueError(
-            f"This {type(network).__name__} would have {count / 1e6:,.0f} million weights, "
+            f"This {network} would have {count / 1e6:,.0f} million weights, "
             f"and the limit is {MAX_WEIGHTS / 1e6:,.0f} million. Lower its {sizes}"
         )

@@ -34,7 +34,9 @@ def write_clips(group: Group, count: int, stem: Path) -> list[dict[str, Any]]:
         worst = heapq.nsmallest(count, _episodes(group), key=lambda played: played.episode["return"])
         return [_write_clip(played, Path(f"{stem}{index}.gif")) for index, played in enumerate(worst, start=1)]
     except NeedsCodeError as error:
-        warnings.warn(f"There are no clips of {group.runs[0].folder}. {error} without --load-models", stacklevel=2)
+        warnings.warn(
+            f"There are no clips of {group.runs[0].folder}. {error}. If you trust it, pass --load-models", stacklevel=2
+        )
     except (ValueError, ImportError, KeyError, TypeError, IndexError, NotImplementedError) as error:
         warnings.warn(f"There are no clips of {group.runs[0].folder}: {error}", stacklevel=2)
     return []
@@ -46,7 +48,7 @@ def _episodes(group: Group) -> Iterator[_Played]:
         if run.scores:
             yield from (_Played(run, run.scores.label, episode) for episode in read_json(run.folder / SCORES_FILE)["episodes"])
         elif model := newest_model(run.folder):
-            check_may_run(f"The model {model.name}")
+            check_may_run(f"the model {model.name}")
             print(f"Loading {model}")
             trained = TrainedModel.open(model, trust_code=True)
             score = Evaluator(trained.agent).validate(trained.task, trained.split, _LEVELS_FOR_UNFINISHED_RUNS)

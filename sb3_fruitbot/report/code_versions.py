@@ -7,7 +7,7 @@ import warnings
 from collections import defaultdict
 from pathlib import Path
 
-from sb3_fruitbot.storage.record import CODE_FOLDER
+from sb3_fruitbot.storage.kept_code import CODE_FOLDER
 
 _EARLIER_VERSION = re.compile(r"until-step-(\d+)/(.+)")
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from sb3_fruitbot.report.paths import hide_paths
 from sb3_fruitbot.report.runs import EARLIER_STEPS, StoredRun
 from sb3_fruitbot.report.wording import describe_frames
-from sb3_fruitbot.storage.record import CODE_FOLDER
+from sb3_fruitbot.storage.kept_code import CODE_FOLDER
 
 PUBLISHED_SUFFIX = ", published"
 BASELINE_SUFFIX = ", baseline"

@@ -17,6 +17,7 @@ from stable_baselines3.common.utils import LinearSchedule, get_device
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from sb3_fruitbot.common.lookup import resolve
+from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE
 from sb3_fruitbot.common.user_modules import allow_imports, named_modules, search_in, searched_folders
 from sb3_fruitbot.ppo.base import ProcgenAlgorithm
 from sb3_fruitbot.ppo.buffers import FrameRolloutBuffer
@@ -72,6 +73,7 @@ def make_model(
     else:
         # The model's policy, and so its algorithm's class, may not be that of the entry, if its own is not recorded.
         model = saved.load_model(spec.named_algorithm, env=env, seed=seed, **_all_settings(spec, kwargs))
+    setattr(model, PLAYERS_ATTRIBUTE, entry.player)
     check_algorithm(model)
     if isinstance(model, ProcgenAlgorithm):
         model.check_can_learn()

@@ -2,14 +2,18 @@
 
 import warnings
 from collections.abc import Iterator
+from itertools import pairwise
 
 import psutil
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import NatureCNN
 
+from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.common.lookup import resolve
 from sb3_fruitbot.evaluation.agent import check_playable
 from sb3_fruitbot.networks import EXTRACTORS, RobotCenteredCNN
+from sb3_fruitbot.networks.sizes import MAX_LAYERS, check_weight_count, check_width, check_widths
 from sb3_fruitbot.planner.policy import PlannerPolicy
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
 from sb3_fruitbot.settings.arguments import parameters_of
@@ -23,6 +27,7 @@ def check_run(spec: RunSpec) -> None:
     """Refuse what cannot work, and warn of what can only waste the run."""
     check_playable(spec.task.interface.action_space)
     _check_buffer_fits(spec)
+    _check_layer_sizes(spec)
     _check_normalization(spec)
     _check_update_options(spec)
     if spec.entry.noise_type and not spec.is_off_policy:
@@ -36,6 +41,22 @@ def _check_update_options(spec: RunSpec) -> None:
     for key in UPDATE_OPTIONS:
         if key in spec.algorithm_arguments and key not in parameters and not takes_any:
             raise ValueError(f"{spec.algorithm_class.__name__} does not take {key}. Let its __init__ pass on **kwargs")
+
+
+def _check_layer_sizes(spec: RunSpec) -> None:
+    """Those of SB3's own layers. Our extractors check theirs."""
+    kwargs = spec.policy_kwargs
+    layers = kwargs.get("net_arch") or []
+    for widths in layers.values() if isinstance(layers, dict) else [layers]:
+        if widths:
+            sizes = check_widths("net_arch", widths)
+            check_weight_count("network", sum(first * second for first, second in pairwise(sizes)), "net_arch")
+    hidden_size = check_width("lstm_hidden_size", kwargs.get("lstm_hidden_size", 1))
+    n_layers = check_integer("n_lstm_layers", kwargs.get("n_lstm_layers", 1), 1, MAX_LAYERS)
+    check_weight_count("LSTM", 8 * n_layers * hidden_size**2, "lstm_hidden_size or n_lstm_layers")
+    extractor = resolve("features extractor", kwargs.get("features_extractor_class", "flatten"), EXTRACTORS)
+    if extractor is NatureCNN:
+        check_width("features_dim", (kwargs.get("features_extractor_kwargs") or {}).get("features_dim", 1))
 
 
 def _check_normalization(spec: RunSpec) -> None:

@@ -174,7 +174,7 @@ def _open_file(path: Path) -> _Source:
 def _import_entries(module_name: str) -> Entries | None:
     if not all(part.isidentifier() for part in module_name.split(".")):
         return None
-    check_may_run(f"The conf {module_name}, which is not a preset,")
+    check_may_run(f"the conf {module_name}, which is not a preset")
     try:
         return getattr(import_named(module_name), "hyperparams", None)
     except ModuleNotFoundError as error:

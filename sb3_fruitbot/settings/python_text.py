@@ -67,7 +67,7 @@ def _read(node: Any) -> Any:
 
 def evaluate(key: str, text: str) -> dict[str, Any]:
     """Run what cannot be read as data, as the zoo does."""
-    check_may_run(f"The text of {key}")
+    check_may_run(f"the text of {key}")
     zoos_names = vars(importlib.import_module("rl_zoo3.exp_manager"))
     try:
         value = eval(text, {**zoos_names, **{cls.__name__: cls for cls in EXTRACTORS.values()}})

@@ -15,6 +15,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule, get_device
 
+from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE
 from sb3_fruitbot.common.trust import NeedsCodeError, digest_of, is_trusted
 from sb3_fruitbot.common.user_modules import describe_missing
 from sb3_fruitbot.registry import algorithm_for
@@ -29,7 +30,7 @@ from sb3_fruitbot.storage.record import RunRecord
 
 _PICKLE_KEY = ":serialized:"
 #: SB3 would make the env that a file names, and write where it says. It works the schedule out again.
-_NEVER_LOADED = ("env", "tensorboard_log", "lr_schedule")
+_NEVER_LOADED = ("env", "tensorboard_log", "lr_schedule", PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE)
 
 
 class ModelFile:
@@ -120,6 +121,16 @@ class ModelFile:
             model = algorithm.load(self._content, custom_objects=attributes | given, **kwargs)
         self.origin.attach(model)
         return model
+
+    def check_safe_for_sb3(self) -> None:
+        """Refuse an untrusted model on which SB3's own ``load``, which obeys any file, would run code."""
+        if self.origin.is_trusted:
+            return
+        for name in _NEVER_LOADED:
+            if self._attribute(name) is not None and name not in ("tensorboard_log", "lr_schedule"):
+                with self.origin.using():
+                    raise NeedsCodeError(f"its attribute {name}")
+        self.load_model(self.algorithm, device="cpu", buffer_size=1)
 
     def _attribute(self, name: str) -> Any:
         """One of the model's attributes, or ``None`` if it has no such. SB3 pickles those that JSON cannot hold."""

@@ -66,7 +66,7 @@ class Origin:
                 raise
             raise ValueError(
                 f"{self.name} is not one that you trained on this machine, and it needs code: {error.what}. "
-                "If you trust it, pass --trust-code, or trust_code=True in Python, or -params trust_code:True to the zoo"
+                "If you trust it, pass --trust-code, or trust_code=True in Python"
             ) from error
 
     def with_classes(self, settings: Any) -> Any:
@@ -85,15 +85,15 @@ class Origin:
         with self.using():
             _check_names(chosen)
             restored = run.with_objects(keys)
+            # A pickle may hold a name too.
+            _check_names({key: restored.hyperparams[key] for key in chosen})
             classes = self.with_classes({key: restored.hyperparams[key] for key in chosen})
         return restored.changed(hyperparams=restored.hyperparams | classes)
 
     def put_code_first(self) -> None:
-        """From now on, this process imports the model's own version of each module."""
-        if not self.code.sources:
+        """From now on, this process imports a trusted model's own version of each module."""
+        if not (self.is_trusted and self.code.sources):
             return
-        with self.using():
-            check_may_run(", ".join(self.code.sources))
         sys.path.insert(0, str(self.code.folder))
         search_in(self.code.folder, first=True)
 

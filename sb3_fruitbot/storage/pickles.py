@@ -31,7 +31,7 @@ def _load_storage(content: bytes) -> object:
 
 def _describe_code(module: str, name: str) -> str:
     if module.startswith("cloudpickle"):
-        return "A function or class that is stored in the file itself"
+        return "a function or class that is stored in the file itself"
     return f"{module}.{name}"
 
 

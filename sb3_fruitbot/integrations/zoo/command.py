@@ -14,6 +14,7 @@ from sb3_fruitbot.envs.ids import NAMESPACE, is_ours
 
 #: The ``--env`` of a command whose entry has a ``task``.
 _own_tasks: set[str] = set()
+_TRUST_FLAG = "--trust-code"
 _OUR_KEYS = {"task", "extends"}
 _FILE_FLAGS = (["-i", "--trained-agent"], ["-conf", "--conf-file"])
 
@@ -68,8 +69,12 @@ def prepare_command() -> None:
     if not is_our_env(flags.env):
         return
     from sb3_fruitbot.common.errors import one_line_errors
+    from sb3_fruitbot.common.trust import trust_code_from_now_on
     from sb3_fruitbot.storage.finding import find_model
 
+    if _TRUST_FLAG in sys.argv:
+        sys.argv.remove(_TRUST_FLAG)
+        trust_code_from_now_on()
     with one_line_errors("rl_zoo3"):
         for pair in (*flags.env_kwargs, *flags.eval_env_kwargs, *flags.hyperparams):
             _check_pair(pair)
