@@ -130,7 +130,7 @@ def test_a_task_with_continuous_actions_trains_evaluates_and_reports():
     assert sampled == run.scores.episodes and [episode.frames for episode in sampled] == [50, 50]
     assert len({episodes[0].score for episodes in (sampled, greedy, random)}) == 3
     assert list(run.spec.task.replay(0, sampled[0].actions))[-1][1] == pytest.approx(sum(sampled[0].rewards[:-1]))
-    with pytest.warns(UserWarning, match="myidea.pendulum is code"):
+    with pytest.warns(UserWarning, match="and so not myidea"):
         run_cli("report", "logs")
     assert pd.read_csv("report/report_runs.csv")["test return"][0] == pytest.approx(run.scores.mean_return)
 

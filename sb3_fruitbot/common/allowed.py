@@ -18,7 +18,6 @@ _OUR_PARTS = """
     VecActionSubset VecCrashPenalty VecMirror VecTimedActions
     AllowBacktracking ButtonCombos NoisyTV ScaleReward ShrinkFrames StageRotation
 """.split()  # noqa: SIM905
-#: An algorithm makes the env whose id it is given, and an id can name a module. So these may only be a run's algorithm.
 _OUR_ALGORITHMS = ("PrioritizedDQN", "ProcgenPPG", "ProcgenPPO", "RecurrentProcgenPPO")
 
 _ACTIVATIONS = "ELU GELU LeakyReLU Mish ReLU SiLU Tanh"
@@ -77,6 +76,7 @@ _OF_OTHERS = {
     "stable_baselines3.her.her_replay_buffer": "HerReplayBuffer",
     "stable_baselines3.sac.policies": "CnnPolicy MultiInputPolicy SACPolicy",
     "stable_baselines3.td3.policies": "CnnPolicy MultiInputPolicy TD3Policy",
+    "sb3_contrib.ars.policies": "ARSLinearPolicy ARSPolicy",
     "sb3_contrib.common.maskable.buffers": "MaskableDictRolloutBuffer MaskableRolloutBuffer",
     "sb3_contrib.common.maskable.policies": """
         MaskableActorCriticCnnPolicy MaskableActorCriticPolicy MaskableMultiInputActorCriticPolicy
@@ -94,17 +94,20 @@ _OF_OTHERS = {
 }
 
 
-def is_allowed(path: str, as_algorithm: bool = False) -> bool:
+def is_allowed(path: str, key: str = "") -> bool:
     """
     Whether a dotted path is on the list. Nothing is imported to find out.
 
     >>> is_allowed("sb3_fruitbot.ImpalaCNN"), is_allowed("torch.nn.ReLU"), is_allowed("torch.load")
     (True, True, False)
 
-    :param as_algorithm: Whether it stands for the algorithm of a run
+    :param key: The setting that it is the value of. An algorithm and ``gymnasium.make`` make the env whose id they are
+        given, and an id can name a module. So they are allowed only where this package checks their arguments.
     """
     module, _, name = path.rpartition(".")
     # Our classes go by their public names, by their modules, and by the modules that they once had.
     if re.fullmatch(r"sb3_fruitbot(\.[a-z][a-z_]*)*", module):
-        return name in _OUR_PARTS or (as_algorithm and name in _OUR_ALGORITHMS)
+        return name in _OUR_PARTS or (key in ("algo", "algorithm") and name in _OUR_ALGORITHMS)
+    if path == "gymnasium.make":
+        return key == "task"
     return name in _OF_OTHERS.get(module, "").split()

@@ -39,12 +39,12 @@ def resolve(what: str, value: Any, by_name: Mapping[str, Any] | None = None) -> 
 
 def _import(what: str, path: str) -> Any:
     module_name, _, name = path.rpartition(".")
-    if not is_allowed(path, as_algorithm=what in ("algo", "algorithm")):
+    if not is_allowed(path, what):
         check_may_run(path)
     if not all(part.isidentifier() for part in path.split(".")):
         raise ValueError(f"The {what} {path!r} is not a dotted path, such as myfile.MyClass")
     try:
-        if is_allowed(path, as_algorithm=True):
+        if is_allowed(path, what):
             module = importlib.import_module(module_name)
         else:
             module = import_named(module_name)

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import torch as th
 
+HOW_TO_TRUST = "If you trust it, pass --trust-code, or trust_code=True in Python"
 _may_run_code = ContextVar("may_run_code", default=True)
 _trusts_any_file = ContextVar("trusts_any_file", default=False)
 

@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.common.intervals import confidence_interval
 from sb3_fruitbot.common.lookup import resolve
+from sb3_fruitbot.common.trust import check_may_run
 from sb3_fruitbot.envs.catalog import make_game
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.levels import FIRST_VALIDATION_LEVEL, MIN_TEST_LEVELS, N_HELD_OUT_LEVELS, N_LEVELS, Levels, Split
@@ -35,6 +36,8 @@ class GymTask(Task):
 
     @classmethod
     def parse(cls, game: str, options: dict[str, Any], wrappers: Wrappers, maker: Any = None) -> "GymTask":
+        if ":" in str(options.get("id", "")):
+            check_may_run(f"the module in the id {options['id']}")
         return cls(game, options, Levels(game, None, 0, N_HELD_OUT_LEVELS), wrappers, maker)
 
     def describe_training(self) -> str:

@@ -1,5 +1,6 @@
 """One run, from its settings to its scores."""
 
+import json
 import math
 import warnings
 from collections.abc import Sequence
@@ -212,7 +213,7 @@ class Run:
             raise
         # First, since a run that has its scores file is never opened again.
         self._log_final_scores()
-        self.scores.save_json(self.folder / SCORES_FILE)
+        write_text(self.folder / SCORES_FILE, json.dumps(self.scores.to_dict()))
 
     def _score_again(self) -> None:
         if changed := changed_modules(self.folder):

@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sb3_fruitbot.common.checks import check_choice
-from sb3_fruitbot.common.trust import check_may_run
+from sb3_fruitbot.common.lookup import leaves_of
+from sb3_fruitbot.common.trust import HOW_TO_TRUST, NeedsCodeError, check_may_run, reading_only, trusts_any_file
 from sb3_fruitbot.common.user_modules import allow_imports, import_named, modules_named_in, search_in
 from sb3_fruitbot.envs.procgen.games import ALL_GAMES_KEY, GAMES
 from sb3_fruitbot.settings.overrides import apply_differences
+from sb3_fruitbot.settings.python_text import DICT_KEYS, read_as_data
 from sb3_fruitbot.settings.yaml_files import read_yaml, without_blanks
 from sb3_fruitbot.storage.migrations.presets import Entries
+from sb3_fruitbot.storage.origin import check_names
 
 PRESET_FOLDER = Path(__file__).parents[2] / "zoo_hyperparams"
 #: Where each algorithm looks for a game's entry when there is no ``-conf``.
@@ -96,8 +99,24 @@ class Presets:
         if config.lower() not in names and (entries := _import_entries(config)) is not None:
             return _Source(config, entries)
         name = check_choice("preset", config, list(dict.fromkeys(names)))
+        if name in self._stored and not trusts_any_file():
+            _check_is_data(name, self._stored[name])
         self.used[name] = self._stored.get(name) or shipped_preset(name)
         return _Source(name, self.used[name])
+
+
+def _check_is_data(name: str, entries: Entries) -> None:
+    """A folder may come from anyone. Its presets stand for shipped ones, which need no more than the allowed names."""
+    try:
+        with reading_only():
+            for entry in entries.values():
+                check_names(entry)
+                texts = [key for key in DICT_KEYS if isinstance(read_as_data(entry.get(key)), str)]
+                modules = [leaf for leaf in leaves_of(entry) if isinstance(leaf, str) and ":" in leaf]
+                if code := [*texts, *modules, *entry.keys() & {"extends", "fine_tune"}]:
+                    raise NeedsCodeError(code[0])
+    except NeedsCodeError as error:
+        raise ValueError(f"The folder's copy of the preset {name} needs code: {error.what}. {HOW_TO_TRUST}") from error
 
 
 def list_presets() -> dict[str, Path]:

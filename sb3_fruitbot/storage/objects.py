@@ -139,7 +139,7 @@ def with_objects(settings: Any, pickles: Pickles) -> Any:
 
     @functools.cache
     def load(name: str) -> object:
-        if is_allowed(name, as_algorithm=True):
+        if is_allowed(name, "algorithm"):
             return resolve("algorithm", name)
         try:
             content = read_pickle(name, pickles)

@@ -12,7 +12,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_fruitbot.common.allowed import is_allowed
 from sb3_fruitbot.common.lookup import DOTTED_PATH, leaves_of
-from sb3_fruitbot.common.trust import NeedsCodeError, check_may_run, may_run_code, reading_only, trusts_any_file
+from sb3_fruitbot.common.trust import HOW_TO_TRUST, NeedsCodeError, check_may_run, may_run_code, reading_only, trusts_any_file
 from sb3_fruitbot.common.user_modules import search_in
 from sb3_fruitbot.storage.history import UNTRUSTED_ATTRIBUTE
 from sb3_fruitbot.storage.kept_code import CODE_FOLDER, KeptCode, copies_in, digests_of
@@ -65,8 +65,7 @@ class Origin:
             if not is_up_to_the_user:
                 raise
             raise ValueError(
-                f"{self.name} is not one that you trained on this machine, and it needs code: {error.what}. "
-                "If you trust it, pass --trust-code, or trust_code=True in Python"
+                f"{self.name} is not one that you trained on this machine, and it needs code: {error.what}. {HOW_TO_TRUST}"
             ) from error
 
     def with_classes(self, settings: Any) -> Any:
@@ -83,10 +82,10 @@ class Origin:
         """
         chosen = {key: value for key, value in run.hyperparams.items() if keys is None or key in keys}
         with self.using():
-            _check_names(chosen)
+            check_names(chosen)
             restored = run.with_objects(keys)
             # A pickle may hold a name too.
-            _check_names({key: restored.hyperparams[key] for key in chosen})
+            check_names({key: restored.hyperparams[key] for key in chosen})
             classes = self.with_classes({key: restored.hyperparams[key] for key in chosen})
         return restored.changed(hyperparams=restored.hyperparams | classes)
 
@@ -119,12 +118,12 @@ def kept_code_of(digests: object, file: Path) -> KeptCode:
     return KeptCode(digests, folder)
 
 
-def _check_names(settings: dict[str, Any]) -> None:
+def check_names(settings: dict[str, Any]) -> None:
     """Many a setting is looked up only much later, so all that could name code is checked at once."""
     for key, value in settings.items():
         texts = [leaf for leaf in leaves_of(value) if isinstance(leaf, str)]
         names = [name for text in texts for name in DOTTED_PATH.findall(text)]
         for name in names:
             # A run never opens the model that an earlier run was fine-tuned from.
-            if key != "fine_tune" and not is_allowed(name, as_algorithm=key == "algorithm"):
+            if key != "fine_tune" and not is_allowed(name, key):
                 check_may_run(name)

@@ -77,11 +77,14 @@ class RunRecord(BaseModel):
         if stored["format"] > FORMAT:
             raise ValueError(f"{source} was saved by a later release of sb3-fruitbot: upgrade to open it")
         try:
-            return cls.model_validate(migrate_record(stored))
+            record = cls.model_validate(migrate_record(stored))
         except ValidationError as error:
             raise ValueError(f"{source} is damaged: {describe_invalid(error)}") from error
         except TypeError as error:
             raise ValueError(f"{source} is damaged: {error}") from error
+        if not isinstance(record.hyperparams.get("env_kwargs") or {}, dict):
+            raise ValueError(f"{source} is damaged: its env_kwargs are not key: value pairs")
+        return record
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data that can be shared. Objects go by their names, and it holds no secret and no home folder."""

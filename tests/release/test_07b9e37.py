@@ -12,6 +12,8 @@ from sb3_fruitbot import evaluate, load, read_runs, train
 from tests.helpers import run_cli, weights
 
 STORED = Path(__file__).parents[1] / "data" / "07b9e37"
+#: It needs a module of the user's, and was not trained on this machine.
+WITH_OWN_CODE = "own_parts"
 OUTPUTS = json.loads((STORED / "outputs.json").read_text())
 STOPPED = ("ppg", "level_replay")
 
@@ -28,7 +30,9 @@ def settings_in(folder):
 @pytest.mark.filterwarnings("error:Could not deserialize")
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_stored_model_plays_the_same_episodes(name):
-    result = evaluate(f"runs/{name}", start_level=10**9, num_levels=2, device="cpu").to_dict()
+    result = evaluate(
+        f"runs/{name}", start_level=10**9, num_levels=2, device="cpu", trust_code=name == WITH_OWN_CODE
+    ).to_dict()
     stored = OUTPUTS[name]["evaluation"]
     assert result.keys() >= stored.keys()
     for key in ("episodes", "game", "label", "mean_return", "train_frames", "deterministic"):
@@ -37,9 +41,10 @@ def test_a_stored_model_plays_the_same_episodes(name):
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_stored_run_goes_on_training(name):
-    before, game = load(f"runs/{name}", device="cpu")[0], OUTPUTS[name]["call"]["env"]
+    shutil.copy("runs/own_parts/code/released_parts.py", ".")
+    before, game = load(f"runs/{name}", device="cpu", trust_code=name == WITH_OWN_CODE)[0], OUTPUTS[name]["call"]["env"]
     budget = {} if name in STOPPED else {"overrides": {"n_timesteps": 128}}
-    after = train(game, resume=f"runs/{name}", verbose=0, **budget).model
+    after = train(game, resume=f"runs/{name}", trust_code=name == WITH_OWN_CODE, verbose=0, **budget).model
     assert after.num_timesteps == (256 if name in STOPPED else 384)
     assert isinstance(after, type(before))
     assert not th.equal(weights(after.policy), weights(before.policy))
@@ -54,8 +59,9 @@ def test_the_same_call_finishes_a_stopped_run_with_its_settings(name):
 
 @pytest.mark.parametrize("name", ["general", "own_parts"])
 def test_the_stored_settings_train_to_the_same_weights(name):
-    stored = weights(load(f"runs/{name}", device="cpu")[0].policy)
+    stored = weights(load(f"runs/{name}", device="cpu", trust_code=name == WITH_OWN_CODE)[0].policy)
     entry = settings_in(f"runs/{name}")
+    shutil.copy("runs/own_parts/code/released_parts.py", ".")
     trained = train(OUTPUTS[name]["call"]["env"], preset=entry, seed=1, device="cpu", verbose=0).model.policy
     # Processors round differently. Training moves the weights by a hundred times this.
     assert (weights(trained) - stored).norm() < 1e-3 * stored.norm()

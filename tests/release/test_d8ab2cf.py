@@ -18,6 +18,8 @@ from tests.release.freeze_d8ab2cf import STOPPED, calls
 
 STORED = Path(__file__).parents[1] / "data" / "d8ab2cf"
 OUTPUTS = json.loads((STORED / "outputs.json").read_text())
+#: These need modules of the user's, and were not trained on this machine.
+WITH_OWN_CODE = ("replay", "own_env")
 MODULES = json.loads((STORED / "modules.json").read_text())
 
 pytestmark = pytest.mark.filterwarnings("error:Could not deserialize")
@@ -39,7 +41,9 @@ def test_a_pickle_of_any_public_name_finds_it():
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_stored_model_plays_the_same_episodes(name):
-    result = evaluate(f"runs/{name}", start_level=10**9, num_levels=2, device="cpu").to_dict()
+    result = evaluate(
+        f"runs/{name}", start_level=10**9, num_levels=2, device="cpu", trust_code=name in WITH_OWN_CODE
+    ).to_dict()
     assert result.keys() >= OUTPUTS[name].keys()
     for key in ("episodes", "game", "label", "mean_return", "train_frames", "deterministic", "players"):
         assert result[key] == OUTPUTS[name][key], key
@@ -55,9 +59,9 @@ def test_sb3_opens_a_model_in_a_process_that_has_not_imported_us(python):
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_stored_run_goes_on_training(name):
-    before = load(f"runs/{name}", device="cpu")[0]
+    before = load(f"runs/{name}", device="cpu", trust_code=name in WITH_OWN_CODE)[0]
     budget = {} if name in STOPPED else {"overrides": {"n_timesteps": 128}}
-    after = train(resume=f"runs/{name}", verbose=0, **budget).model
+    after = train(resume=f"runs/{name}", trust_code=name in WITH_OWN_CODE, verbose=0, **budget).model
     assert after.num_timesteps == (256 if name in STOPPED else 384)
     assert type(after) is type(before) and not th.equal(weights(after.policy), weights(before.policy))
 
@@ -66,13 +70,13 @@ def test_a_stored_run_goes_on_training(name):
 def test_the_same_call_finishes_a_stopped_run(name):
     if name == "replay":
         shutil.copy("runs/replay/code/own_parts.py", ".")
-    run = train(**calls()[name], verbose=0)
+    run = train(**calls()[name], trust_code=name in WITH_OWN_CODE, verbose=0)
     assert run.model.num_timesteps == 256
     assert run.record.run_id == json.loads((STORED / "runs" / name / "run.json").read_text())["run_id"]
 
 
 def test_a_checkpoint_has_its_stored_samples():
-    assert len(load("runs/replay/checkpoint.zip")[0].policy.objectives[-1].store) == 8
+    assert len(load("runs/replay/checkpoint.zip", trust_code=True)[0].policy.objectives[-1].store) == 8
 
 
 def test_the_stored_settings_train_to_the_same_weights():

@@ -1,5 +1,6 @@
 """Objects work where names do, and survive in a process that cannot import them."""
 
+import base64
 import functools
 import json
 import sys
@@ -96,16 +97,21 @@ def test_a_config_run_of_an_earlier_release_takes_its_extractor_from_its_model()
     # Earlier releases stored no objects with the record.
     del model.fruitbot_run["pickles"]
     model.save("earlier.zip")
-    assert type(train(resume="earlier.zip", frames=64, verbose=0).model.policy.features_extractor).__name__ == "Net"
+    assert (
+        type(train(resume="earlier.zip", frames=64, trust_code=True, verbose=0).model.policy.features_extractor).__name__
+        == "Net"
+    )
 
 
 def test_a_report_unpickles_nothing():
     Path("conf.py").write_text(CLASSES)
     folder = train("snake", preset="conf.py", verbose=0).folder
     record = json.loads((folder / "run.json").read_text())
-    (folder / "run.json").write_text(json.dumps(record | {"pickles": dict.fromkeys(record["pickles"], "not a pickle")}))
-    with pytest.warns(UserWarning, match="is code, which this command does not run"):
+    makes_marker = base64.b64encode(b"cos\nmkdir\n(Vmarker\ntR.").decode()
+    (folder / "run.json").write_text(json.dumps(record | {"pickles": dict.fromkeys(record["pickles"], makes_marker)}))
+    with pytest.warns(UserWarning, match="runs no code from a file"):
         run_cli("report", "logs", "--clips", 1)
+    assert not Path("marker").exists()
 
 
 def test_an_objectives_instance_is_set_up_weighted_and_told_from_another():

@@ -37,7 +37,7 @@ def test_a_report_unpickles_and_imports_nothing_unless_it_is_asked_to(tiny_run, 
     shutil.copytree(STORED_SNAKE, "runs/snake")
     change_json(Path("runs/snake/run.json"), lambda run: run["hyperparams"].update(env_wrapper="theirs.wrap"))
     Path("theirs.py").write_text(LEAVES_A_MARK)
-    with pytest.warns(UserWarning, match="is code, which this command does not run without --load-models") as caught:
+    with pytest.warns(UserWarning, match="runs no code from a file.*--load-models") as caught:
         run_cli("report", "runs")
     assert len(pd.read_csv("report/report_runs.csv")) == len(caught) == 2 and not Path("ran").exists()
 

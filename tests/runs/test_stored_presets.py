@@ -58,3 +58,11 @@ def test_the_games_that_an_earlier_releases_sweep_had_not_begun_get_its_preset_t
     # The earlier preset decides once in four frames, and today's once in two.
     assert json.loads((folder / "run.json").read_text())["hyperparams"]["n_timesteps"] == 64
     assert [(line.split()[0], line.split()[-2]) for line in lines] == [("finished", "64"), ("new", "64")]
+
+
+def test_a_users_own_file_of_that_name_is_never_replaced():
+    text = "bigfish: {extends: general}"
+    Path("presets.yml").write_text(text)
+    with pytest.raises(SystemExit, match=r"presets\.yml is in the way"):
+        run_cli("train", "bigfish", "--preset", "presets.yml", "-o", ".")
+    assert Path("presets.yml").read_text() == text

@@ -73,10 +73,13 @@ def test_our_wrappers_are_rebuilt_and_others_are_named():
     env = load("model")[1]
     assert (env.observation_space.shape, env.action_space.n, hasattr(env, "ret_rms")) == ((64, 64, 6), 5, False)
 
-    class Mine(VecCrashPenalty):
+    class Mine(VecTimedActions):
         pass
 
-    assert "last trained under Mine" in evaluate(small_model(Mine(make_procgen_vec_env())).learn(4), num_levels=1).notes[0]
+    model = small_model(Mine(make_procgen_vec_env())).learn(4)
+    with pytest.raises(ValueError, match=r"trained under Mine.*wrap_env"):
+        evaluate(model, num_levels=1)
+    assert evaluate(model, num_levels=1, wrap_env=Mine).episodes
 
 
 def test_training_wrappers_given_as_wrap_env_are_left_out():
