@@ -25,7 +25,7 @@ def dotted_path(value: Any) -> str:
     return str(value)
 
 
-def resolve(what: str, value: Any, by_name: Mapping[str, Any] | None = None) -> Any:
+def resolve(what: str, value: object, by_name: Mapping[str, Any] | None = None) -> Any:
     """Accept a class or a function, its dotted path, or its key or own name in ``by_name``."""
     if callable(value):
         return value
@@ -87,7 +87,9 @@ class Part(NamedTuple):
     def is_a(self, base: type) -> bool:
         """Whether it is a subclass of ``base``, or an instance of one."""
         found = self.load()
-        return issubclass(found if isinstance(found, type) else type(found), base)
+        if isinstance(found, type):
+            return issubclass(found, base)
+        return isinstance(found, base)
 
     def make(self, *args: Any) -> Any:
         if self.is_instance:
@@ -96,14 +98,14 @@ class Part(NamedTuple):
         return self.load()(*args, **self.kwargs)
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     """A setting that lists things may give a single one without brackets."""
     if isinstance(value, list | tuple):
         return list(value)
     return [value] if value else []
 
 
-def parse_parts(kind: str, value: Any) -> list[Part]:
+def parse_parts(kind: str, value: object) -> list[Part]:
     """Read the zoo's notation: a dotted path or ``{path: kwargs}``, or a list of those."""
     parts = []
     for item in as_list(value):

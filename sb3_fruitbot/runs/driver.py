@@ -104,8 +104,10 @@ class Request:
         """Without an ``env``, it is for the resumed model's game, or else for FruitBot."""
         resumed = self.resumption.file if self.resumption else None
         env = self.env
-        if env is None:
-            env = resumed.info.run.game if resumed and resumed.info.run else "fruitbot"
+        if env is None and resumed and resumed.info.run:
+            env = resumed.info.run.game
+        elif env is None:
+            env = "fruitbot"
         overrides = dict(self.overrides)
         if self.fine_tune:
             overrides["fine_tune"] = os.fspath(self.fine_tune)

@@ -72,7 +72,9 @@ class Resumption:
     @property
     def is_latest(self) -> bool:
         """False if its run went on after this model, so that resuming starts a branch."""
-        newest = newest_model(self.folder) if self.folder else None
+        if self.folder is None:
+            return True
+        newest = newest_model(self.folder)
         return newest is None or read_steps(newest) == self.model.steps
 
     def continue_record(self, record: RunRecord) -> RunRecord:
@@ -85,10 +87,13 @@ class Resumption:
         record = after_model(record, self.model)
         if earlier:
             kept = earlier.model_dump(include={"run_id", "seconds", "reward_statistics", "steps_before_budget"})
-            record = record.changed(
-                **kept, episodes=earlier.episodes if self.folder else 0, method=record.method or earlier.method
-            )
-        return record.changed(steps_before_budget=self.model.steps) if self.adds_budget else record
+            record = record.changed(**kept, method=record.method or earlier.method)
+            # Without its folder there is no log of episodes to go on with.
+            if self.folder:
+                record = record.changed(episodes=earlier.episodes)
+        if self.adds_budget:
+            record = record.changed(steps_before_budget=self.model.steps)
+        return record
 
     def bring_best_model(self, record: RunRecord, new_folder: Path) -> None:
         """Give ``record`` the earlier best model and its score to beat, unless the game has changed since."""

@@ -47,7 +47,9 @@ def _check_layer_sizes(spec: RunSpec) -> None:
     """Those of SB3's own layers. Our extractors check theirs."""
     kwargs = spec.policy_kwargs
     layers = kwargs.get("net_arch") or []
-    for widths in layers.values() if isinstance(layers, dict) else [layers]:
+    if not isinstance(layers, dict):
+        layers = {"shared": layers}
+    for widths in layers.values():
         if widths:
             sizes = check_widths("net_arch", widths)
             check_weight_count("network", sum(first * second for first, second in pairwise(sizes)), "net_arch")
@@ -85,11 +87,15 @@ def _find_unused_settings(spec: RunSpec) -> Iterator[str]:
 def _check_buffer_fits(spec: RunSpec) -> None:
     space = spec.task.interface.observation_space
     parts = space.values() if isinstance(space, spaces.Dict) else [space]
-    n_samples = min(spec.argument("buffer_size"), spec.entry.n_timesteps) if spec.is_off_policy else spec.steps_per_rollout
+    if spec.is_off_policy:
+        name, keys = "replay buffer", "buffer_size"
+        n_samples = min(spec.argument("buffer_size"), spec.entry.n_timesteps)
+    else:
+        name, keys = "rollout", "n_envs or n_steps"
+        n_samples = spec.steps_per_rollout
     # The frames may be copied once when a rollout is flattened, and a replay buffer holds each one's successor.
     needed = 2 * n_samples * sum(part.sample().nbytes for part in parts)
     if needed > (memory := psutil.virtual_memory().total):
-        name, keys = ("replay buffer", "buffer_size") if spec.is_off_policy else ("rollout", "n_envs or n_steps")
         raise ValueError(
             f"A {name} of {n_samples:,} steps needs {needed / 2**30:,.1f} GiB of memory, and this machine has "
             f"{memory / 2**30:,.1f} GiB. Lower {keys}"

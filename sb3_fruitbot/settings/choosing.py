@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 from rl_zoo3.utils import ALGOS
+from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_fruitbot.common.checks import UnknownKeyError, check_choice
 from sb3_fruitbot.common.lookup import resolve
@@ -32,9 +33,9 @@ PresetChoice = str | Path | dict[str, Any] | None
 def choose_spec(
     env: EnvChoice,
     preset: PresetChoice = None,
-    algo: Any = None,
+    algo: str | type[BaseAlgorithm] | None = None,
     seed: int | None = None,
-    frames: Any = None,
+    frames: float | str | None = None,
     overrides: Mapping[str, Any] | None = None,
     resumed: ModelFile | None = None,
     presets: Presets | None = None,
@@ -52,7 +53,9 @@ def choose_spec(
     if resumed is None and overrides.get("fine_tune"):
         start_model = ModelFile.open(overrides["fine_tune"], for_training=True)
     earlier = _settings_of(resumed or start_model)
-    algo, algorithm = _choose_algorithm(algo or (earlier.algo if earlier else "ppo"))
+    if not algo and earlier:
+        algo = earlier.algo
+    algo, algorithm = _choose_algorithm(algo or "ppo")
     game, method, entry = _choose_entry(env, preset, algo, earlier, presets or Presets())
     entry = _with_dicts_as_data(entry) | algorithm
     absent = [path for path, value in overrides.items() if not override(entry, path, value)]
@@ -81,14 +84,16 @@ def _settings_of(model: ModelFile | None) -> RunRecord | None:
     return run
 
 
-def _choose_algorithm(algo: Any) -> tuple[str, dict[str, Any]]:
+def _choose_algorithm(algo: str | type[BaseAlgorithm]) -> tuple[str, dict[str, Any]]:
     """The zoo's name for it, and the setting that names a subclass."""
     if isinstance(algo, str) and "." not in algo:
         return check_choice("algo", algo, ALGOS), {}
     found = resolve("algo", algo)
     for base in getattr(found, "__mro__", ()):
         if names := [name for name, known in ALGOS.items() if known is base]:
-            return names[0], {} if base is found else {"algorithm": algo}
+            if base is found:
+                return names[0], {}
+            return names[0], {"algorithm": algo}
     raise ValueError(f"The algo {algo} must be a subclass of one of the zoo's: {', '.join(ALGOS)}")
 
 
@@ -132,7 +137,7 @@ def _check_is_built_in(game: str) -> None:
 
 
 def _with_dicts_as_data(entry: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: read_as_data(value) if key in DICT_KEYS else value for key, value in entry.items()}
+    return {**entry, **{key: read_as_data(entry[key]) for key in entry.keys() & DICT_KEYS}}
 
 
 def _with_policy_of(record: RunRecord, entry: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ _LISTS_OF_PARTS = ("env_wrapper", "vec_env_wrapper", "callback", "objectives", "
 _LISTS = (*_LISTS_OF_PARTS, "augmentation")
 
 
-def override(entry: dict[str, Any], path: str, value: Any) -> bool:
+def override(entry: dict[str, Any], path: str, value: object) -> bool:
     """
     Set the key that a dotted path names, or remove it if ``value`` is ``None``. Return false if there was none to remove.
     Wrappers, callbacks, objectives and players go by the last part of their names. A path that ends in ``+`` adds to a list.
@@ -30,7 +30,7 @@ def override(entry: dict[str, Any], path: str, value: Any) -> bool:
     return _override_key(entry, list(path.split(".")), value)
 
 
-def apply_differences(entry: dict[str, Any], differences: Mapping[Any, Any], within: tuple[Any, ...] = ()) -> None:
+def apply_differences(entry: dict[str, Any], differences: Mapping[Any, Any], within: tuple[object, ...] = ()) -> None:
     """Apply the keys of an entry that extends ``entry``. Unlike an override, a dict changes only the keys that it has."""
     for key in entry.keys() & DICT_KEYS:
         entry[key] = read_as_data(entry[key])
@@ -48,13 +48,15 @@ def apply_differences(entry: dict[str, Any], differences: Mapping[Any, Any], wit
             _override_key(entry, list(path), without_blanks(value))
 
 
-def _value_at(value: Any, path: tuple[Any, ...]) -> Any:
+def _value_at(value: object, path: tuple[object, ...]) -> object:
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value
 
 
-def _override_key(mapping: dict[Any, Any], path: list[Any], value: Any) -> bool:
+def _override_key(mapping: dict[Any, Any], path: list[Any], value: object) -> bool:
     key, *rest = path
     if not rest:
         return _set_key(mapping, key, value)
@@ -68,7 +70,7 @@ def _override_key(mapping: dict[Any, Any], path: list[Any], value: Any) -> bool:
     return _override_key(mapping[key], rest, value)
 
 
-def _set_key(mapping: dict[Any, Any], key: Any, value: Any) -> bool:
+def _set_key(mapping: dict[Any, Any], key: Any, value: object) -> bool:
     if isinstance(key, str) and key.endswith("+"):
         key = key.removesuffix("+")
         check_keys("list to add to", [key], _LISTS)
@@ -84,7 +86,7 @@ def _set_key(mapping: dict[Any, Any], key: Any, value: Any) -> bool:
     return True
 
 
-def _warn_of_dropped_parts(key: str, old: Any, new: Any) -> None:
+def _warn_of_dropped_parts(key: str, old: object, new: object) -> None:
     kept = [part.short_name for part in parse_parts(key, new)]
     if dropped := [part.short_name for part in parse_parts(key, old) if part.short_name not in kept]:
         warnings.warn(
@@ -94,7 +96,7 @@ def _warn_of_dropped_parts(key: str, old: Any, new: Any) -> None:
         )
 
 
-def _override_part(mapping: dict[Any, Any], key: str, path: list[str], value: Any) -> bool:
+def _override_part(mapping: dict[Any, Any], key: str, path: list[str], value: object) -> bool:
     items = as_list(mapping.get(key))
     parts = parse_parts(key, items)
     names = [part.short_name for part in parts]

@@ -9,7 +9,7 @@ from sb3_fruitbot.common.lookup import as_list
 from sb3_fruitbot.envs.ids import GAMES_BY_ID, NAMESPACE
 
 
-def name_of_env(env: Any) -> str:
+def name_of_env(env: object) -> str:
     if isinstance(env, str):
         return str(env)
     if not callable(env):

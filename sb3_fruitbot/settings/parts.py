@@ -26,10 +26,17 @@ NAMED_CLASSES: dict[str, Mapping[str, Any]] = {
 _INSTANCE_BASES: dict[str, type] = {"objectives": Objective, "callback": BaseCallback, "player": Player}
 
 
+def read_policy_kwargs(given: dict[str, Any] | str | None) -> dict[str, Any]:
+    """A copy of an entry's ``policy_kwargs``, which may be text in Python."""
+    if isinstance(given, str):
+        return python_text.evaluate("policy_kwargs", given)
+    return dict(given or {})
+
+
 def check_policy_kwargs(policy: Any, given: dict[str, Any] | str | None) -> dict[str, Any] | None:
     """The checked arguments, or ``None`` for text that must stay text until the policy is made."""
-    kwargs = python_text.evaluate("policy_kwargs", given) if isinstance(given, str) else given or {}
-    kwargs = check_arguments("policy_kwargs key", policy, kwargs, ("observation_space", "action_space", "lr_schedule"))
+    from_algorithm = ("observation_space", "action_space", "lr_schedule")
+    kwargs = check_arguments("policy_kwargs key", policy, read_policy_kwargs(given), from_algorithm)
     for part, first_argument in (("features_extractor", "observation_space"), ("optimizer", "params")):
         class_key, kwargs_key = f"{part}_class", f"{part}_kwargs"
         default = getattr(parameters_of(policy)[0].get(class_key), "default", None)
@@ -43,17 +50,25 @@ def check_policy_kwargs(policy: Any, given: dict[str, Any] | str | None) -> dict
         kwargs["value_head_kwargs"] = check_arguments("value_head_kwargs key", head, kwargs["value_head_kwargs"], supplied)
     if objectives := check_parts("objectives", kwargs.get("objectives")):
         kwargs["objectives"] = objectives
-    return None if isinstance(given, str) else kwargs
+    if isinstance(given, str):
+        return None
+    return kwargs
 
 
-def check_parts(kind: str, given: Any) -> list[Any] | None:
+def check_parts(kind: str, given: object) -> list[Any] | None:
     """The parts with their arguments converted, or ``None`` if they are right as they stand."""
     parts = parse_parts(kind, given)
     checked = [_checked_arguments(part) for part in parts]
     # 1 equals 1.0 and True, so the text is compared.
     if repr(checked) == repr([part.kwargs for part in parts]):
         return None
-    return [part.name if part.is_instance else {part.name: kwargs} for part, kwargs in zip(parts, checked, strict=True)]
+    items = []
+    for part, kwargs in zip(parts, checked, strict=True):
+        if part.is_instance:
+            items.append(part.name)
+        else:
+            items.append({part.name: kwargs})
+    return items
 
 
 def _checked_arguments(part: Part) -> dict[str, Any]:

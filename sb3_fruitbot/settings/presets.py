@@ -73,15 +73,18 @@ class Presets:
         if "extends" not in entry:
             return deepcopy(without_blanks(entry))
         differences = dict(entry)
-        parent_name, where = differences.pop("extends"), children[-1].name if children else "The entry"
+        parent_name = differences.pop("extends")
+        child = children[-1] if children else _Source("The entry", {})
         if not isinstance(parent_name, str | Path):
-            raise ValueError(f"{where}: extends takes the name of one preset or file, not {without_blanks(parent_name)!r}")
+            raise ValueError(
+                f"{child.name}: extends takes the name of one preset or file, not {without_blanks(parent_name)!r}"
+            )
         try:
-            parent = self._open(str(parent_name), children[-1].folder if children else Path())
+            parent = self._open(str(parent_name), child.folder)
             parent_entry = _entry_in(parent, names)
         except ValueError as error:
-            raise ValueError(f"{where} cannot extend {parent_name}. {error}") from error
-        if any(Path(child.name).resolve() == Path(parent.name).resolve() for child in children):
+            raise ValueError(f"{child.name} cannot extend {parent_name}. {error}") from error
+        if any(Path(source.name).resolve() == Path(parent.name).resolve() for source in children):
             raise ValueError(f"These extend each other in a cycle: {' -> '.join(each.name for each in [*children, parent])}")
         inherited = self.extended(parent_entry, names, [*children, parent])
         apply_differences(inherited, differences)

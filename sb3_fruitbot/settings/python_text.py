@@ -38,8 +38,10 @@ _OPERATORS: dict[type, Any] = {
 
 def read_as_data(text: Any) -> Any:
     """The plain data that ``text`` spells, with names for its classes. Whatever is not such text is returned as it is."""
+    if not isinstance(text, str):
+        return text
     try:
-        return _read(ast.parse(text.strip(), mode="eval").body) if isinstance(text, str) else text
+        return _read(ast.parse(text.strip(), mode="eval").body)
     except (SyntaxError, ValueError, TypeError, KeyError, ArithmeticError, RecursionError, MemoryError):
         return text
 
@@ -61,7 +63,9 @@ def _read(node: Any) -> Any:
             # Floats overflow at once, where a power of whole numbers could take hours.
             numbers = _read(left), _read(right)
             result = _OPERATORS[type(sign)](*map(float, numbers))
-            return int(result) if all(isinstance(number, int) for number in numbers) and result.is_integer() else result
+            if all(isinstance(number, int) for number in numbers) and result.is_integer():
+                return int(result)
+            return result
     return ast.literal_eval(node)
 
 

@@ -28,7 +28,7 @@ from sb3_fruitbot.registry import POLICIES, algorithm_for
 from sb3_fruitbot.settings import python_text
 from sb3_fruitbot.settings.arguments import check_arguments, parameters_of
 from sb3_fruitbot.settings.entry import Entry, RunSettings, without_separators
-from sb3_fruitbot.settings.parts import NAMED_CLASSES, check_parts, check_policy_kwargs
+from sb3_fruitbot.settings.parts import NAMED_CLASSES, check_parts, check_policy_kwargs, read_policy_kwargs
 from sb3_fruitbot.settings.python_text import DICT_KEYS
 from sb3_fruitbot.storage.kept_code import digests_of
 from sb3_fruitbot.storage.model_file import ModelFile
@@ -59,12 +59,15 @@ class RunSpec:
     @classmethod
     def parse(cls, game: str, algo: str, seed: int | None, settings: Mapping[str, Any]) -> "RunSpec":
         """Raises a ``ValueError`` that names the first setting that is wrong."""
-        seed = None if seed is None else check_integer("seed", seed, 0, 2**32 - 1)
+        if seed is not None:
+            seed = check_integer("seed", seed, 0, 2**32 - 1)
         settings = _tidy(settings)
         algorithm = _algorithm_class(algo, settings.get("algorithm"))
         check_keys("hyperparameter", settings, [*_arguments_of(algorithm), *RunSettings.model_fields])
         # SAC's own "auto" is no number.
-        own_forms = {"ent_coef": settings.pop("ent_coef")} if str(settings.get("ent_coef")).startswith("auto") else {}
+        own_forms = {}
+        if str(settings.get("ent_coef")).startswith("auto"):
+            own_forms["ent_coef"] = settings.pop("ent_coef")
         try:
             entry = Entry.model_validate(settings)
         except ValidationError as error:
@@ -126,10 +129,13 @@ class RunSpec:
     @property
     def policy_kwargs(self) -> dict[str, Any]:
         """With classes in place of the names that the policy cannot look up itself."""
-        given = self.entry.policy_kwargs or {}
-        kwargs = python_text.evaluate("policy_kwargs", given) if isinstance(given, str) else given
-        names = ["activation_fn"] if issubclass(self.policy_class, ProcgenPolicyBase) else NAMED_CLASSES
-        return {key: resolve(key, value, NAMED_CLASSES[key]) if key in names else value for key, value in kwargs.items()}
+        kwargs = read_policy_kwargs(self.entry.policy_kwargs)
+        keys = list(NAMED_CLASSES)
+        if issubclass(self.policy_class, ProcgenPolicyBase):
+            keys = ["activation_fn"]
+        for key in kwargs.keys() & keys:
+            kwargs[key] = resolve(key, kwargs[key], NAMED_CLASSES[key])
+        return kwargs
 
     @property
     def named_algorithm(self) -> type[BaseAlgorithm]:
@@ -166,20 +172,23 @@ class RunSpec:
 
     @property
     def steps_per_rollout(self) -> int:
-        length = self.argument("train_freq" if self.is_off_policy else "n_steps")
-        count, unit = length if isinstance(length, list | tuple) else (length, "step")
-        return self.entry.n_envs * (count if unit == "step" else 1)
+        """The steps of all envs from one update to the next. An episode's length is not known, so it counts as one step."""
+        if not self.is_off_policy:
+            return self.entry.n_envs * self.argument("n_steps")
+        match self.argument("train_freq"):
+            case (count, "step") | (int() as count):
+                return self.entry.n_envs * count
+        return self.entry.n_envs
 
     def whole_rollouts(self, steps: int) -> int:
         """PPO only stops after a rollout, and its schedules should end there too."""
         return math.ceil(steps / self.steps_per_rollout) * self.steps_per_rollout
 
-    def with_frames(self, frames: Any) -> "RunSpec":
+    def with_frames(self, frames: float | str) -> "RunSpec":
         """The same run, with the most whole rollouts that fit into ``frames`` game frames."""
         rollout_frames = self.steps_per_rollout * self.task.interface.frames_per_step
-        rollouts = (
-            check_integer("frames", python_text.read_as_data(without_separators(frames)), rollout_frames) // rollout_frames
-        )
+        budget = check_integer("frames", python_text.read_as_data(without_separators(frames)), rollout_frames)
+        rollouts = budget // rollout_frames
         return replace(self, entry=self.entry.model_copy(update={"n_timesteps": rollouts * self.steps_per_rollout}))
 
     def make_callbacks(self) -> list[BaseCallback]:
@@ -198,9 +207,11 @@ def _tidy(settings: Mapping[str, Any]) -> dict[str, Any]:
         value = python_text.read_as_data({"true": True, "false": False}.get(str(tidy[key]).lower(), tidy[key]))
         if isinstance(value, str) and key != "policy_kwargs":
             value = python_text.evaluate(key, value)
-        if key == "normalize":
+        if key == "normalize" and value is True:
             # The zoo's "normalize: true" scales observations and rewards.
-            value = {"norm_obs": True} if value is True else value or None
+            value = {"norm_obs": True}
+        elif key == "normalize":
+            value = value or None
         elif value is None:
             value = {}
         tidy[key] = value
@@ -209,10 +220,12 @@ def _tidy(settings: Mapping[str, Any]) -> dict[str, Any]:
     return tidy
 
 
-def _algorithm_class(algo: str, name: Any) -> type[BaseAlgorithm]:
+def _algorithm_class(algo: str, name: object) -> type[BaseAlgorithm]:
     if algo == "ars":
         raise ValueError("ARS is not supported: it plays whole episodes with many policies, and has no rollouts to count")
-    algorithm = ALGOS[algo] if name is None else resolve("algorithm", name)
+    if name is None:
+        return ALGOS[algo]
+    algorithm = resolve("algorithm", name)
     if not (isinstance(algorithm, type) and issubclass(algorithm, ALGOS[algo])):
         raise ValueError(f"Under --algo {algo}, the algorithm {name} must be a subclass of {ALGOS[algo].__name__}")
     return algorithm
@@ -225,7 +238,7 @@ def _arguments_of(algorithm: type[BaseAlgorithm]) -> list[str]:
     return names
 
 
-def _policy_class(algorithm: type[BaseAlgorithm], name: Any) -> type[BasePolicy]:
+def _policy_class(algorithm: type[BaseAlgorithm], name: object) -> type[BasePolicy]:
     ours = {policy.__name__: policy for policies in POLICIES.values() for policy in policies}
     policy = resolve("policy", name, {**ours, **RecurrentPPO.policy_aliases, **algorithm.policy_aliases})
     is_recurrent = issubclass(policy, RecurrentActorCriticPolicy)

@@ -49,7 +49,9 @@ class ModelInfo:
 def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) -> tuple[RunRecord, dict[str, str]]:
     """The record of a model that the user's own code has trained since ``run``, and the gaps in that record."""
     gaps = {}
-    entry = {**(run.hyperparams if run else {}), "env_kwargs": history["env_kwargs"]}
+    entry = {"env_kwargs": history["env_kwargs"]}
+    if run:
+        entry = run.hyperparams | entry
     # Wrappers that cannot describe themselves are taken to be those of the run's own entry.
     if not (history["unknown_wrappers"] and run):
         entry.update(history["wrappers"])

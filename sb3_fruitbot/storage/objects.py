@@ -100,7 +100,7 @@ def pickle_objects(settings: Mapping[str, Any]) -> Pickles:
     for name, value in objects.items():
         search_beside_source(value)
         try:
-            content = cloudpickle.dumps(value.text if isinstance(value, _Secret) else value)
+            content = _pickled(value)
         # What a function refers to may refuse in any way, which need not stop this run.
         except Exception as error:
             warnings.warn(f"{name} cannot be stored with the run, so resuming needs it again: {error}", stacklevel=2)
@@ -113,6 +113,12 @@ def pickle_objects(settings: Mapping[str, Any]) -> Pickles:
         else:
             pickles.shared[name] = text
     return pickles
+
+
+def _pickled(value: object) -> bytes:
+    if isinstance(value, _Secret):
+        return cloudpickle.dumps(value.text)
+    return cloudpickle.dumps(value)
 
 
 def keep_private(pickles: Pickles) -> None:

@@ -159,6 +159,16 @@ def test_enjoy_refuses_code_in_the_zoos_own_files(name, text, got, become_anothe
     assert not Path("marker").exists()
 
 
+def test_the_best_model_beside_a_resumed_one_runs_no_code(got):
+    Path("planted.py").write_text(MAKES_MARKER)
+    planted = dict.fromkeys(["task", "env_wrapper", "vec_env_wrapper", "player"], "planted.Part")
+    change_attributes(
+        got.with_name("best_model.zip"), lambda attributes: attributes["fruitbot_run"]["hyperparams"].update(planted)
+    )
+    USES["resume"](got)
+    assert not Path("marker").exists()
+
+
 def test_a_replay_buffer_is_read_as_data(become_another_user):
     entry = {"n_timesteps": 64, "learning_starts": 16, "buffer_size": 100, "evaluation": {"every": 0, "test_episodes": 1}}
     first = train("snake", algo="dqn", preset=entry | {"policy": "MlpPolicy"}, save_replay_buffer=True, verbose=0)
