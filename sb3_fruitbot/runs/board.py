@@ -1,25 +1,28 @@
 """A run's TensorBoard log."""
 
 import json
+import uuid
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from stable_baselines3.common.logger import HParam, TensorBoardOutputFormat
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 
-from sb3_fruitbot.common.files import claim_numbered_folder
+from sb3_fruitbot.common.files import claim_numbered_folder, write_text
 from sb3_fruitbot.evaluation.scores import Evaluation, Score
 from sb3_fruitbot.outputs.video import CLIP_SIZE, closing_clip
 from sb3_fruitbot.storage.record import RunRecord
 
 _UNITS = "The horizontal axis counts steps, which are decisions, as SB3's own figures do. time/game_frames gives the frames."
 _FINAL_SCORE = "test/mean_reward"
+#: In a run's folder. It holds the name of an empty file that marks the TensorBoard folder to which the run last logged.
+_MARKER_NAME_FILE = ".tensorboard_marker"
 
 
-def grouping_keys(record: RunRecord) -> dict[str, Any]:
+def grouping_keys(record: RunRecord) -> dict[str, str | int | None]:
     """What TensorBoard and Weights & Biases group runs by."""
     return {"method": record.method or record.algo, "game": record.game, "algo": record.algo, "seed": record.seed}
 
@@ -34,17 +37,26 @@ def final_figures(scores: Evaluation) -> dict[str, float]:
     return {name: value for name, value in figures.items() if value is not None}
 
 
-def board_folder(root: Path, name: str, run_id: str, continues: bool) -> Path:
+def board_folder(root: Path, name: str, run_folder: Path, continued_folder: Path | None) -> Path:
     """
-    A new numbered folder below ``root``, as in SB3.
+    The folder below ``root`` that a run logs to: that of the run that it continues, or else a new numbered one, as in SB3.
 
-    :param continues: Take the run's earlier folder, if it has one there, so that the run is drawn as one curve
+    Only the first continuation of a run takes its folder. A second would make TensorBoard drop the curve of the first.
+
+    :param continued_folder: The folder of the run whose curves this one continues
     """
-    marker = f".run-{run_id}"
-    if continues and (earlier := list(root.glob(f"*/{marker}"))):
-        return max(earlier, key=lambda path: path.stat().st_mtime).parent
+    earlier_name = None
+    if continued_folder and (continued_folder / _MARKER_NAME_FILE).is_file():
+        earlier_name = (continued_folder / _MARKER_NAME_FILE).read_text(encoding="utf-8", errors="replace")
+    marker_name = f".run-{uuid.uuid4().hex}"
+    write_text(run_folder / _MARKER_NAME_FILE, marker_name)
+    for marker in root.glob("*/.run-*"):
+        if marker.name == earlier_name:
+            # Of two continuations that start together, only one can rename it.
+            with suppress(FileNotFoundError):
+                return marker.rename(marker.with_name(marker_name)).parent
     folder = claim_numbered_folder(root, name)
-    (folder / marker).touch()
+    (folder / marker_name).touch()
     return folder
 
 

@@ -15,10 +15,19 @@ from sb3_fruitbot.runs.evaluation_plan import EvaluationPlan
 from sb3_fruitbot.runs.logs import ValidationLog
 from sb3_fruitbot.storage.finding import CHECKPOINT_FILE
 
+#: For the columns that plotting scripts written for OpenAI Baselines read.
+_ONLY_IN_CSV = ("stdout", "tensorboard")
+
 
 @dataclass
 class Interval:
-    """Is due each time the step count passes one of ``extra`` or, if it is positive, a multiple of ``steps``."""
+    """
+    Says when something that a run does regularly is due.
+
+    :param steps: It is due at each multiple of this, if this is positive
+    :param extra: Further step counts at which it is due
+    :param last: The step count at the last call of :meth:`is_due`
+    """
 
     steps: int
     extra: tuple[int, ...] = ()
@@ -55,10 +64,15 @@ class Bookkeeper(BaseCallback):
         kept_name: Callable[[int], str],
     ) -> None:
         super().__init__()
-        self.checkpoints, self.run, self.plan = checkpoints, checkpoints.record, plan
-        self.validation_log, self.board = validation_log, board
+        self.checkpoints = checkpoints
+        self.run = checkpoints.record
+        self.plan = plan
+        self.validation_log = validation_log
+        self.board = board
         self.steps_per_rollout = steps_per_rollout
-        self.logging, self.refreshing, self.keeping = logging, refreshing, keeping
+        self.logging = logging
+        self.refreshing = refreshing
+        self.keeping = keeping
         self.validation = Interval(plan.validation_steps, plan.early_validations)
         self.kept_name = kept_name
         self.reached_target = False
@@ -72,7 +86,9 @@ class Bookkeeper(BaseCallback):
         if steps > self.run.steps_before_budget and steps not in self.validation_log:
             self.validation.last -= self.steps_per_rollout
         self._started = time.perf_counter()
-        self._earlier_seconds, self._earlier_frames = self.run.seconds, self.run.frames
+        self._earlier_seconds = self.run.seconds
+        self._earlier_frames = self.run.frames
+        self._dropped_frames = 0
         # SB3 logs the time, and the steps a second, since these.
         self.model.start_time -= int(self.run.seconds * 1e9)
         if self.run.seconds > 0:
@@ -80,7 +96,8 @@ class Bookkeeper(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         self._after_update(final=False)
-        self._counts_at_rollout_start = count_frames(self.training_env), self.run.episodes
+        self._frames_at_rollout_start = count_frames(self.training_env)
+        self._episodes_at_rollout_start = self.run.episodes
 
     def _on_training_end(self) -> None:
         if self.reached_target:
@@ -101,8 +118,17 @@ class Bookkeeper(BaseCallback):
 
     def count(self) -> None:
         """Bring the frames and the time in the run's record up to date."""
-        self.run.frames = self._earlier_frames + count_frames(self.training_env)
+        self.run.frames = self._earlier_frames + count_frames(self.training_env) - self._dropped_frames
         self.run.seconds = self._earlier_seconds + time.perf_counter() - self._started
+
+    def describe_training(self) -> str:
+        """The frames and the time since training started or resumed, and the model's total if that is more."""
+        frames = self.run.frames - self._earlier_frames
+        seconds = self.run.seconds - self._earlier_seconds
+        text = f"Trained on {frames:,} game frames in {seconds:,.0f} s ({self.validation_seconds:,.0f} s of validation)"
+        if self._earlier_frames:
+            text += f". With its earlier training, the model has had {self.run.frames:,}"
+        return text
 
     def settle_after_stop(self) -> None:
         """Put the counts and the log at a rollout's end, so that a resumed run keeps its rhythm and its budget."""
@@ -115,8 +141,8 @@ class Bookkeeper(BaseCallback):
     def _drop_unfinished_rollout(self) -> None:
         """Nothing has been learnt from it."""
         self.model.num_timesteps = self._rollout_start
-        frames, self.run.episodes = self._counts_at_rollout_start
-        self._earlier_frames -= count_frames(self.training_env) - frames
+        self.run.episodes = self._episodes_at_rollout_start
+        self._dropped_frames = count_frames(self.training_env) - self._frames_at_rollout_start
 
     def _rollout_is_complete(self) -> bool:
         return bool(self.model.num_timesteps - self._rollout_start == self.steps_per_rollout)
@@ -156,7 +182,8 @@ class Bookkeeper(BaseCallback):
         return True
 
     def _log_validation(self, score: Score) -> None:
-        figures, record = score.statistics(), self.logger.record
+        figures = score.statistics()
+        record = self.logger.record
         record("eval/mean_reward", score.mean_return)
         # Under SB3's name for it, this would be taken for steps.
         record("eval/mean_ep_length", figures["mean_frames"], exclude=("stdout", "tensorboard"))
@@ -169,31 +196,41 @@ class Bookkeeper(BaseCallback):
             self.board.add_clip(score, self.model.num_timesteps)
 
     def _log(self) -> None:
-        model, run, record = self.model, self.run, self.logger.record
         self.count()
-        seconds = run.seconds - self._earlier_seconds
-        frames_per_second = int((run.frames - self._earlier_frames) / seconds)
-        steps_left = max(0, model._total_timesteps - model.num_timesteps)
-        record("time/game_frames", run.frames)
+        self._log_progress()
+        self._log_episodes()
+        paper = self.plan.paper_curve
+        if paper is not None and paper["frames"].min() <= self.run.frames <= paper["frames"].max():
+            self.logger.record("paper/ep_rew_mean", np.interp(self.run.frames, paper["frames"], paper["train"]), exclude="csv")
+        self.model.dump_logs()
+
+    def _log_progress(self) -> None:
+        record = self.logger.record
+        new_frames = self.run.frames - self._earlier_frames
+        new_seconds = self.run.seconds - self._earlier_seconds
+        frames_per_second = int(new_frames / new_seconds)
+        record("time/game_frames", self.run.frames)
+        if self._earlier_frames:
+            record("time/new_frames", new_frames)
         record("time/game_fps", frames_per_second)
-        record("time/run_seconds", round(run.seconds, 1))
-        record("time/percent_done", round(100 - 100 * steps_left / model._total_timesteps, 1), exclude="tensorboard")
-        record(
-            "time/seconds_left",
-            int(seconds * steps_left / max(1, model.num_timesteps - self._first_step)),
-            exclude="tensorboard",
-        )
-        # The columns that plotting scripts written for OpenAI Baselines read.
-        episodes = model.ep_info_buffer or [{"r": np.nan, "episode_frames": np.nan}]
-        for name, value in {
-            "eprewmean": np.mean([episode["r"] for episode in episodes]),
-            "eplenmean": np.mean([episode["episode_frames"] for episode in episodes]),
-            "fps": frames_per_second,
-            "misc/total_timesteps": run.frames,
-        }.items():
-            record(name, value, exclude=("stdout", "tensorboard"))
-        for key, name in self.plan.task.logged_metrics.items() if model.ep_info_buffer else ():
+        record("time/run_seconds", round(self.run.seconds, 1))
+        record("fps", frames_per_second, exclude=_ONLY_IN_CSV)
+        record("misc/total_timesteps", self.run.frames, exclude=_ONLY_IN_CSV)
+
+        budget = max(1, self.model._total_timesteps - self.run.steps_before_budget)
+        steps_left = max(0, self.model._total_timesteps - self.model.num_timesteps)
+        new_steps = max(1, self.model.num_timesteps - self._first_step)
+        record("time/percent_done", round(100 - 100 * steps_left / budget, 1), exclude="tensorboard")
+        record("time/seconds_left", int(new_seconds * steps_left / new_steps), exclude="tensorboard")
+
+    def _log_episodes(self) -> None:
+        record = self.logger.record
+        episodes = self.model.ep_info_buffer
+        if not episodes:
+            record("eprewmean", np.nan, exclude=_ONLY_IN_CSV)
+            record("eplenmean", np.nan, exclude=_ONLY_IN_CSV)
+            return
+        record("eprewmean", np.mean([episode["r"] for episode in episodes]), exclude=_ONLY_IN_CSV)
+        record("eplenmean", np.mean([episode["episode_frames"] for episode in episodes]), exclude=_ONLY_IN_CSV)
+        for key, name in self.plan.task.logged_metrics.items():
             record(f"rollout/{name}", np.mean([episode[key] for episode in episodes]))
-        if (paper := run.task.reference_curve()) is not None and paper["frames"].min() <= run.frames <= paper["frames"].max():
-            record("paper/ep_rew_mean", np.interp(run.frames, paper["frames"], paper["train"]), exclude="csv")
-        model.dump_logs()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_fruitbot.common.checks import check_integer
@@ -30,7 +31,7 @@ class EvaluationPlan:
     :param early_validations: Step counts at which there are further ones
     :param target_return: Training stops at a validation with this mean
     :param player: The entry's setting
-    :param lacks_paper_curve: Whether it trains on Procgen in a setting that the paper did not run
+    :param paper_curve: The Procgen paper's training returns, if it ran the setting in which the model has had all its training
     """
 
     task: Task
@@ -41,7 +42,7 @@ class EvaluationPlan:
     target_return: float | None
     early_validations: tuple[int, ...]
     player: Any
-    lacks_paper_curve: bool
+    paper_curve: pd.DataFrame | None
 
     @classmethod
     def of(cls, spec: RunSpec, seen: Sequence[Levels], options: RunOptions) -> "EvaluationPlan":
@@ -52,7 +53,8 @@ class EvaluationPlan:
         if options.eval_env_kwargs.keys() & {"start_level", "num_levels"}:
             raise ValueError("--eval-env-kwargs cannot set levels: validation and test levels follow from the training levels")
         task = make_task(spec.game, spec.hyperparams | {"env_kwargs": {**spec.entry.env_kwargs, **options.eval_env_kwargs}})
-        settings, frames_per_step = spec.entry.evaluation, spec.task.interface.frames_per_step
+        settings = spec.entry.evaluation
+        frames_per_step = spec.task.interface.frames_per_step
         if options.eval_episodes is None:
             n_test = task.count_tests(settings.test_episodes, spec.entry.n_timesteps * frames_per_step)
             n_validation = settings.validation_episodes or min(n_test, _MAX_VALIDATION_LEVELS)
@@ -66,6 +68,9 @@ class EvaluationPlan:
             early = every // 16, every // 4
         if settings.target_return is not None and every <= 0:
             raise ValueError("target_return is looked for at validations, and this run has none")
+        paper_curve = None
+        if set(seen) == set(spec.task.trained_levels):
+            paper_curve = spec.task.reference_curve()
         return cls(
             task=task,
             split=task.split(seen),
@@ -75,7 +80,7 @@ class EvaluationPlan:
             target_return=settings.target_return,
             early_validations=early,
             player=spec.entry.player,
-            lacks_paper_curve=isinstance(spec.task, ProcgenTask) and spec.task.reference_curve() is None,
+            paper_curve=paper_curve,
         )
 
     def agent(self, model: BaseAlgorithm) -> Agent:
@@ -88,22 +93,24 @@ class EvaluationPlan:
         evaluator = Evaluator(self.agent(model), progress_bar=progress_bar)
         return evaluator.test(self._task_of(model), self.split, self.n_test_levels, train_frames)
 
-    def describe(self) -> list[str]:
-        lines = self._describe_validation()
+    def describe(self, first_step: int, n_steps: int) -> list[str]:
+        """The lines that a run prints about its evaluation, before it trains for ``n_steps`` from ``first_step`` on."""
+        n_early = sum(first_step < step < first_step + n_steps for step in self.early_validations)
+        lines = self._describe_validation(n_early)
         if self.split.is_fresh:
             lines.append(FRESH_NOTE)
-        if self.lacks_paper_curve:
-            lines.append("The Procgen paper has no curve for this mode, these levels and these visuals, so none is shown")
+        if isinstance(self.task, ProcgenTask) and self.paper_curve is None:
+            lines.append("The Procgen paper has no curve for the mode, levels and visuals of all this model's training")
         return lines
 
-    def _describe_validation(self) -> list[str]:
+    def _describe_validation(self, n_early: int) -> list[str]:
         if self.validation_steps <= 0:
             return []
         played = "training levels"
         if self.split.validation:
             kind = "fresh" if self.split.is_fresh else "held-out"
             played = f"{kind} {self.task.on_levels(self.split.validation[: self.n_validation_levels]).describe()}"
-        early = "twice early on, " if self.early_validations else ""
+        early = {0: "", 1: "once early on, ", 2: "twice early on, "}[n_early]
         lines = [f"Validating on {played}, {early}every {self.validation_steps:,} steps and at the end"]
         if self.target_return is not None:
             lines.append(f"Stopping early at a mean validation return of {self.target_return:g}")

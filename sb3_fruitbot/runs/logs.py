@@ -50,8 +50,12 @@ class ProgressWriter(KVWriter):
         row = {**filter_excluded_keys(key_values, key_excluded, "csv"), "time/total_timesteps": step}
         # A run that was stopped at its last step validates there once it is resumed.
         is_repeat = bool(self._rows) and int(self._rows[-1]["time/total_timesteps"]) == step
-        self._rows.append(self._rows.pop() | row if is_repeat else row)
-        if (new_columns := sorted(row.keys() - set(self._columns))) or is_repeat:
+        if is_repeat:
+            self._rows[-1].update(row)
+        else:
+            self._rows.append(row)
+        new_columns = sorted(row.keys() - set(self._columns))
+        if new_columns or is_repeat:
             self._columns += new_columns
             self._rewrite()
         else:
@@ -73,9 +77,13 @@ class ProgressWriter(KVWriter):
 def make_logger(folder: Path, source: Path | None, steps: int, verbose: int, board: Board | None) -> Logger:
     """A logger for a run that starts at ``steps``, after what the run in ``source`` had logged until then."""
     writers: list[KVWriter] = [ProgressWriter(folder, source, steps)]
-    if verbose > 0:
-        writers.append(ProgressLine() if verbose == 1 else make_output_format("stdout", str(folder)))
-    return Logger(str(board.folder if board else folder), [*writers, board] if board else writers)
+    if verbose == 1:
+        writers.append(ProgressLine())
+    elif verbose > 1:
+        writers.append(make_output_format("stdout", str(folder)))
+    if board is None:
+        return Logger(str(folder), writers)
+    return Logger(str(board.folder), [*writers, board])
 
 
 class ValidationLog:
@@ -106,8 +114,10 @@ def start_episode_log(env: VecEnv, folder: Path, game: str, source: Path | None,
     monitor = unwrap_vec_wrapper(env, VecMonitor)
     assert isinstance(monitor, VecMonitor)
     monitor.t_start = time.time() - seconds
-    # Two lines of headers come first.
-    earlier = complete_lines(source / MONITOR_FILE)[: 2 + episodes] if source and episodes else []
+    earlier = []
+    if source and episodes:
+        # Two lines of headers come first.
+        earlier = complete_lines(source / MONITOR_FILE)[: 2 + episodes]
     if earlier:
         write_text(folder / MONITOR_FILE, "".join(earlier))
     header: dict[str, float | str] = {"t_start": monitor.t_start, "env_id": game}

@@ -4,14 +4,15 @@ import datetime
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from stable_baselines3.common.logger import KVWriter
 
 _SECONDS_BETWEEN_PLAIN_LINES = 30
-_FIGURES = {
+_FIGURES: dict[str, Callable[[float], str]] = {
     "time/percent_done": "{:.0f}%".format,
+    "time/new_frames": "{:,.0f} new frames".format,
     "time/game_frames": "{:,.0f} frames".format,
     "time/game_fps": "{:,.0f}/s".format,
     "time/seconds_left": lambda seconds: f"{datetime.timedelta(seconds=int(seconds))} left",
@@ -22,19 +23,25 @@ _FIGURES = {
 }
 
 
-def describe_progress(latest: Mapping[str, Any]) -> str:
-    return " | ".join(show(float(latest[key])) for key, show in _FIGURES.items() if key in latest)  # type: ignore[operator]
+def describe_progress(latest: Mapping[str, float | str]) -> str:
+    """:param latest: The last value that a run logged under each name"""
+    parts = {key: show(float(latest[key])) for key, show in _FIGURES.items() if key in latest}
+    if "time/new_frames" in parts:
+        parts["time/game_frames"] += " in all"
+    return " | ".join(parts.values())
 
 
 class ProgressLine(KVWriter):
     """In a terminal the line is redrawn. In a file, a new one is written now and then."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, Any] = {}
+        self._latest: dict[str, float] = {}
         self._written_at = -float("inf")
         self._is_drawn = False
 
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
+        # A run may go on beyond the end of the paper's curve.
+        self._latest.pop("paper/ep_rew_mean", None)
         self._latest.update(key_values)
         line = describe_progress(self._latest)
         if sys.stdout.isatty():

@@ -195,16 +195,13 @@ class Run:
             vars(model).pop(HISTORY_ATTRIBUTE, None)
 
     def _finish(self) -> None:
-        record, validating = self.record, self._bookkeeper.validation_seconds
         try:
             with deferring_stops():
                 self._save(is_finished=True)
                 plot_episodes(self.folder)
                 if self._bookkeeper.reached_target:
                     self._say(f"Reached the target return at step {self.model.num_timesteps:,}")
-                self._say(
-                    f"Trained on {record.frames:,} game frames in {record.seconds:,.0f} s ({validating:,.0f} s of validation)"
-                )
+                self._say(self._bookkeeper.describe_training())
                 self._score()
         except KeyboardInterrupt:
             print(f"Stopped before the final scores. {self._resume_hint()}")
@@ -252,6 +249,10 @@ class Run:
         )
         if resumption and isinstance(model, OffPolicyAlgorithm):
             resumption.refill_replay_buffer(model)
+        earlier = resumption.model.run if resumption else None
+        if earlier is None or earlier.task.env_kwargs != self.record.task.env_kwargs:
+            # The logged means must not include episodes of other levels.
+            model.ep_info_buffer = None
         restore_normalizer(model, self.record)
         return model
 
@@ -267,17 +268,19 @@ class Run:
         if self.options.tensorboard_in_folder:
             folder = self.folder / "tensorboard"
         elif root := self.options.tensorboard_log:
-            continues = self.resumption is not None and self.resumption.is_latest
-            folder = board_folder(root / self.name, ALGOS[self.spec.algo].__name__, self.record.run_id, continues)
+            folder = board_folder(root / self.name, ALGOS[self.spec.algo].__name__, self.folder, self._continued_folder())
         else:
             return None
         return Board(folder, self.model.num_timesteps, self.record)
 
-    def _start_wandb(self, project: str) -> None:
-        continued_folder = None
+    def _continued_folder(self) -> Path | None:
+        """The folder of the run whose latest model this one resumes, if there is one."""
         if self.resumption and self.resumption.is_latest:
-            continued_folder = self.resumption.folder
-        wandb = self._wandb = WandbLog(project, self.record, self.folder, continued_folder)
+            return self.resumption.folder
+        return None
+
+    def _start_wandb(self, project: str) -> None:
+        wandb = self._wandb = WandbLog(project, self.record, self.folder, self._continued_folder())
         self.resources.callback(lambda: wandb.finish(is_complete=hasattr(self, "scores")))
         self.model.logger.output_formats.append(self._wandb)
         self._say(self._wandb.describe())
@@ -298,7 +301,8 @@ class Run:
         task = self.spec.task
         # An episode's last step plays fewer frames, and Atari's no-op starts play some between steps.
         budget = f"Budget: {self.steps:,} steps (decisions), about {self.steps * task.interface.frames_per_step:,} game frames"
-        return "\n".join([budget, f"Training on {task.describe_training()}, on {self.model.device}", *self.plan.describe()])
+        training = f"Training on {task.describe_training()}, on {self.model.device}"
+        return "\n".join([budget, training, *self.plan.describe(self.model.num_timesteps, self.steps)])
 
     def _say(self, text: str) -> None:
         if self.options.verbose >= 0:

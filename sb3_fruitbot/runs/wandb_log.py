@@ -1,5 +1,6 @@
 """A run's log in Weights & Biases. ``wandb`` is an extra, so only the functions import it."""
 
+import hashlib
 import importlib.util
 import os
 import uuid
@@ -16,7 +17,7 @@ from sb3_fruitbot.common.files import write_text
 from sb3_fruitbot.runs.board import grouping_keys
 from sb3_fruitbot.storage.record import RunRecord
 
-#: In a run's folder. A branch keeps the record's ``run_id``, so that cannot serve as the id in W&B.
+#: In a run's folder. Its first line is the run's id in W&B, and its second is new each time that the run starts.
 _ID_FILE = "wandb/run_id.txt"
 #: A sweep's methods and a user's games can have names of any length.
 _MAX_LABEL_LENGTH = 64
@@ -40,6 +41,25 @@ def check_wandb(project: str) -> None:
         raise ValueError(f"Weights & Biases: {error}") from error
 
 
+def _claim_earlier_id(folder: Path) -> str | None:
+    """
+    The W&B id of the run in ``folder``, or ``None`` if it has none or has been continued from this point before.
+
+    W&B drops the steps that a run already has, so two continuations cannot share an id. The claims are kept with W&B's own
+    data, where they also hold for a copy of the folder.
+    """
+    from wandb.env import get_data_dir
+
+    try:
+        content = (folder / _ID_FILE).read_bytes()
+        claim = Path(get_data_dir(), "sb3-fruitbot", hashlib.sha256(content).hexdigest())
+        claim.parent.mkdir(parents=True, exist_ok=True)
+        claim.touch(exist_ok=False)
+    except OSError:
+        return None
+    return content.decode(errors="replace").partition("\n")[0]
+
+
 class WandbLog(KVWriter):
     """
     Gets the numbers that TensorBoard gets. It outlives SB3's logger, to take the final scores, and ends with :meth:`finish`.
@@ -51,10 +71,10 @@ class WandbLog(KVWriter):
     def __init__(self, project: str, record: RunRecord, folder: Path, continued_folder: Path | None) -> None:
         import wandb
 
-        run_id = uuid.uuid4().hex
-        if continued_folder and (continued_folder / _ID_FILE).is_file():
-            run_id = (continued_folder / _ID_FILE).read_text(encoding="utf-8").strip()
-        write_text(folder / _ID_FILE, run_id)
+        run_id = start_id = uuid.uuid4().hex
+        if continued_folder:
+            run_id = _claim_earlier_id(continued_folder) or start_id
+        write_text(folder / _ID_FILE, f"{run_id}\n{start_id}\n")
         keys = grouping_keys(record)
         self._has_failed = False
         try:
@@ -63,7 +83,7 @@ class WandbLog(KVWriter):
                 id=run_id,
                 resume="allow",
                 name=f"{keys['method']}, {record.game}, seed {record.seed}",
-                group=keys["method"][:_MAX_LABEL_LENGTH],
+                group=str(keys["method"])[:_MAX_LABEL_LENGTH],
                 job_type=record.game[:_MAX_LABEL_LENGTH],
                 config={**record.to_dict()["hyperparams"], **keys},
                 dir=folder,

@@ -45,7 +45,7 @@ def test_checkpoint_resumes_everything():
     first, second = (pd.read_csv(folder / "progress.csv") for folder in (FIRST, SECOND))
     assert second["time/total_timesteps"].tolist() == [64, 128, 192, 256]
     assert second["train/learning_rate"].tolist() == first["train/learning_rate"].tolist()
-    assert second[:2].equals(first[:2]) and second["time/game_frames"].diff().min() > 200
+    assert second[first.columns][:2].equals(first[:2]) and second["time/game_frames"].diff().min() > 200
     with np.load(SECOND / "evaluations.npz") as validations:
         assert validations["timesteps"].tolist() == [128, 256]
 

@@ -1,4 +1,5 @@
 import importlib.util
+import shutil
 import signal
 from pathlib import Path
 
@@ -34,6 +35,27 @@ def test_tensorboard_gets_the_final_scores_and_what_to_group_by():
     content = EventAccumulator("tb/maze/PPO_1").Reload().PluginTagToContent("hparams")[SESSION_START_INFO_TAG]
     keys = parse_session_start_info_plugin_data(content).hparams
     assert (keys["method"].string_value, keys["game"].string_value) == ("mine", "maze")
+
+
+def test_only_the_first_continuation_of_a_run_takes_its_tensorboard_folder():
+    train(**SNAKE, folder="first", tensorboard_log="tb")
+    shutil.copytree("first", "copy")
+    shutil.copy("first/snake.zip", "alone.zip")
+    for source, folder in [("first", "second"), ("first", "b"), ("copy", "c"), ("alone.zip", "d"), ("second", "third")]:
+        train(resume=source, frames=64, folder=folder, tensorboard_log="tb", verbose=0)
+    curves = [list(board_curve(folder, "time/game_frames")) for folder in sorted(Path("tb/snake").iterdir())]
+    assert curves == [[64, 128, 192, 256, 320, 384], [320], [320], [320]]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("offline_wandb")
+def test_only_the_first_continuation_of_a_run_takes_its_wandb_run():
+    train(**SNAKE, folder="first", wandb_project="study")
+    shutil.copytree("first", "copy")
+    for source, folder in [("first", "second"), ("first", "b"), ("copy", "c"), ("second", "third")]:
+        train(resume=source, frames=64, folder=folder, wandb_project="study", verbose=0)
+    ids = {folder: wandb_attempts(folder)[0].run.run_id for folder in ("first", "second", "third", "b", "c")}
+    assert ids["first"] == ids["second"] == ids["third"] and len(set(ids.values())) == 3
 
 
 @pytest.mark.slow
