@@ -1,4 +1,4 @@
-"""Taking a sweep's jobs to their ends, some at a time."""
+"""Running a sweep's jobs, a few at a time, and printing their progress."""
 
 import datetime
 import time
@@ -31,7 +31,10 @@ def run_jobs(jobs: Mapping[str, RunRecord], folder: Path, slots: Sequence[Slot])
 
     :return: The names of those that failed
     """
-    waiting, free, failed = deque(jobs), deque(slots), []
+    waiting = deque(jobs)
+    free = deque(slots)
+    failed = []
+    done_before = 0.0
     running: dict[str, tuple[Slot, Running]] = {}
     signals: list[int] = []
     started = reported = time.monotonic()
@@ -39,8 +42,10 @@ def run_jobs(jobs: Mapping[str, RunRecord], folder: Path, slots: Sequence[Slot])
         stopping = False
         while running or (waiting and not signals):
             while waiting and free and not signals:
-                name, slot = waiting.popleft(), free.popleft()
+                name = waiting.popleft()
+                slot = free.popleft()
                 print(f"Starting {name}", flush=True)
+                done_before += _share_done(_latest_figures(folder / name))
                 running[name] = slot, slot(jobs[name], folder / name)
             if signals and not stopping:
                 stopping = True
@@ -57,22 +62,38 @@ def run_jobs(jobs: Mapping[str, RunRecord], folder: Path, slots: Sequence[Slot])
             if time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS:
                 reported = time.monotonic()
                 n_done = len(jobs) - len(waiting) - len(running)
-                print(describe_sweep(folder, list(running), n_done, len(jobs), reported - started))
+                print(describe_sweep(folder, list(running), n_done, len(jobs), reported - started, done_before))
     if signals:
         print("To resume, run the same command again.")
         raise StopRequested(signals[0])
     return failed
 
 
-def describe_sweep(folder: Path, running: Sequence[str], n_done: int, n_runs: int, seconds: float) -> str:
-    """The time left is that of runs as long as those so far."""
-    latest = {
-        name: {key: value for row in read_progress(folder / name) for key, value in row.items() if value} for name in running
-    }
-    done = n_done + sum(float(figures.get("time/percent_done", 0)) / 100 for figures in latest.values())
-    left = f", about {datetime.timedelta(seconds=int(seconds * (n_runs - done) / done))} left" if done else ""
-    lines = (f"  {name}: {describe_progress(figures) or 'starting'}" for name, figures in latest.items())
-    return "\n".join([f"{n_done} of {n_runs} runs are done{left}", *lines])
+def describe_sweep(
+    folder: Path, running: Sequence[str], n_done: int, n_runs: int, seconds: float, done_before: float = 0
+) -> str:
+    """
+    The sweep's progress, with a line for each run that is training. The time left assumes that all runs take equally long.
+
+    :param seconds: Since the sweep's command started
+    :param done_before: How much resumed runs had done before that, counted in whole runs
+    """
+    latest = {name: _latest_figures(folder / name) for name in running}
+    done = n_done + sum(_share_done(figures) for figures in latest.values())
+    heading = f"{n_done} of {n_runs} runs are done"
+    if done > done_before:
+        seconds_left = int(seconds * (n_runs - done) / (done - done_before))
+        heading += f", about {datetime.timedelta(seconds=seconds_left)} left"
+    lines = [f"  {name}: {describe_progress(figures) or 'starting'}" for name, figures in latest.items()]
+    return "\n".join([heading, *lines])
+
+
+def _latest_figures(run_folder: Path) -> dict[str, str]:
+    return {key: value for row in read_progress(run_folder) for key, value in row.items() if value}
+
+
+def _share_done(figures: Mapping[str, str]) -> float:
+    return float(figures.get("time/percent_done", 0)) / 100
 
 
 def _describe_end(name: str, folder: Path, status: int, was_stopped: bool) -> str:
@@ -80,4 +101,6 @@ def _describe_end(name: str, folder: Path, status: int, was_stopped: bool) -> st
         return f"Stopped {name}"
     output = folder / name / OUTPUT_FILE
     last_line = output.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
-    return f"Finished {name}. {last_line}" if status == 0 else f"FAILED {name} (status {status}; see {output}): {last_line}"
+    if status == 0:
+        return f"Finished {name}. {last_line}"
+    return f"FAILED {name} (status {status}; see {output}): {last_line}"

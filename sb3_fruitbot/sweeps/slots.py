@@ -18,14 +18,16 @@ from sb3_fruitbot.sweeps.schedule import Slot
 def make_slots(
     options: JobOptions, workers: int | None, runs_per_gpu: int, ray_address: str | None, n_runs: int
 ) -> list[Slot]:
-    """One for each run that may go on at a time. The arguments are the flags of ``sb3-fruitbot sweep``."""
+    """A slot for each run that may train at the same time. The arguments are the flags of ``sb3-fruitbot sweep``."""
     check_integer("--runs-per-gpu", runs_per_gpu, 1, 64)
     if ray_address:
         if importlib.util.find_spec("ray") is None:
             raise ImportError("--ray-address needs the ray extra. In a clone of sb3-fruitbot: pip install '.[ray]'")
         from sb3_fruitbot.sweeps.cluster import ClusterRun, connect
 
-        count = n_runs if workers is None else check_integer("--workers", workers, 1)
+        count = n_runs
+        if workers is not None:
+            count = check_integer("--workers", workers, 1)
         has_gpus = connect(ray_address, check_integer("--threads", options.threads, 1), options.device)
         return [partial(ClusterRun, options=options, gpu_share=has_gpus / runs_per_gpu)] * count
 
@@ -33,7 +35,9 @@ def make_slots(
     capacity = count_cores() // check_integer("--threads", options.threads, 1, count_cores())
     if devices != ["cpu"]:
         capacity = min(capacity, runs_per_gpu * len(devices))
-    count = capacity if workers is None else check_integer("--workers", workers, 1, capacity)
+    count = capacity
+    if workers is not None:
+        count = check_integer("--workers", workers, 1, capacity)
     slot_devices = itertools.islice(itertools.cycle(devices), count)
     return [partial(LocalRun, options=replace(options, device=name)) for name in slot_devices]
 
@@ -41,7 +45,9 @@ def make_slots(
 def count_cores() -> int:
     """The cores that this process may run on."""
     process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    if hasattr(process, "cpu_affinity"):
+        return len(process.cpu_affinity())
+    return os.cpu_count() or 1
 
 
 def _list_devices(device: str) -> list[str]:

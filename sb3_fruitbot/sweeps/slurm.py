@@ -5,14 +5,14 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
-from typing import Any
+from pathlib import Path
 
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.common.files import read_json, write_text
 from sb3_fruitbot.common.lookup import searched_folders
 from sb3_fruitbot.storage.record import RunRecord
 from sb3_fruitbot.sweeps import JobOptions
-from sb3_fruitbot.sweeps.sbatch import SbatchOptions, queued_job_ids
+from sb3_fruitbot.sweeps.sbatch import SbatchOptions
 from sb3_fruitbot.sweeps.shared_folder import SharedFolder
 from sb3_fruitbot.sweeps.slurm_task import SlurmTask
 
@@ -36,7 +36,8 @@ class SlurmQueue:
             raise ImportError("--slurm needs the slurm extra. In a clone of sb3-fruitbot: pip install '.[slurm]'")
         if job_options.device not in ("auto", "cpu", "cuda"):
             raise ValueError(f"Slurm chooses each run's GPU, so --device must be auto, cpu or cuda, not {job_options.device}")
-        self._folder, self._job_options = folder, job_options
+        self._folder = folder
+        self._job_options = job_options
         self._log_folder = folder.path.absolute() / _LOG_FOLDER
         # Slurm reads % and \ in a log's path as patterns, and the path is written into a line of a script.
         if set(str(self._log_folder)) & set("%\\") or not str(self._log_folder).isprintable():
@@ -55,7 +56,7 @@ class SlurmQueue:
             job_ids: dict[str, str] = {}
             if ids_file.is_file():
                 job_ids = read_json(ids_file)
-            queued = queued_job_ids()
+            queued = self._options.queued_job_ids()
             names = [name for name in jobs if job_ids.get(name) not in queued]
             if len(names) < len(jobs):
                 print(f"{len(jobs) - len(names)} runs are already in Slurm's queue")
@@ -72,9 +73,17 @@ class SlurmQueue:
     def _submit_array(self, tasks: Sequence[SlurmTask]) -> list[str]:
         import submitit
 
-        executor = submitit.SlurmExecutor(self._log_folder, max_num_timeout=_MAX_TIMEOUTS)
+        flags = self._options.flags(self._threads)
+
+        class Executor(submitit.SlurmExecutor):
+            """submitit writes options only into the job's script, where any ``SBATCH_`` variable would win over them."""
+
+            def _make_submission_command(self, submission_file_path: Path) -> list[str]:
+                return ["sbatch", *flags, str(submission_file_path)]
+
+        executor = Executor(self._log_folder, max_num_timeout=_MAX_TIMEOUTS)
         # With submitit's spelling, an option of the user's replaces one of submitit's own.
-        others: dict[str, Any] = {name.replace("-", "_"): value for name, value in self._options.others.items()}
+        others = {name.replace("-", "_"): value for name, value in self._options.others.items()}
         executor.update_parameters(
             job_name=self._log_folder.parent.name,
             time=self._options.minutes,
@@ -89,7 +98,7 @@ class SlurmQueue:
         )
         try:
             # submitit prints sbatch's refusal, besides raising it.
-            with redirect_stderr(io.StringIO()):
+            with self._options.environment(), redirect_stderr(io.StringIO()):
                 return [job.job_id for job in executor.submit_array(tasks)]
         except submitit.core.utils.FailedJobError as error:
             raise ValueError(f"Slurm refuses: {error}") from error

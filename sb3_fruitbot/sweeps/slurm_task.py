@@ -3,7 +3,7 @@
 import signal
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sb3_fruitbot.common.errors import one_line_errors
 from sb3_fruitbot.common.lookup import search_in
@@ -14,11 +14,15 @@ from sb3_fruitbot.sweeps.local import LocalRun
 from sb3_fruitbot.sweeps.sbatch import is_in_grace_time
 from sb3_fruitbot.sweeps.shared_folder import SharedFolder
 
+if TYPE_CHECKING:
+    from submitit.helpers import DelayedSubmission
+
 
 @dataclass(frozen=True)
 class SlurmTask:
     """
-    It holds the run's settings, so the sweep's file may be edited while the task waits in the queue.
+    One run of a sweep, as submitit calls it on a node. It holds the run's settings, so the sweep's file may be edited
+    while the task waits in the queue.
 
     Shortly before the time limit, Slurm sends a warning signal: the run saves, and submitit queues the task again.
     Pre-emption and ``scancel`` send SIGTERM: the run saves, and only a pre-empted task is queued again.
@@ -54,7 +58,7 @@ class SlurmTask:
                     signal.raise_signal(_warning_signal())
                 raise
 
-    def checkpoint(self) -> Any:
+    def checkpoint(self) -> "DelayedSubmission":
         """submitit asks this for what to queue. The same task will do, since a run resumes from its folder."""
         import submitit
 

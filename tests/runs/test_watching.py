@@ -1,6 +1,7 @@
 import io
 import re
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -82,3 +83,9 @@ def test_early_validations_are_announced_only_if_they_are_still_to_come(monkeypa
     assert "twice early on" in capsys.readouterr().out
     train(resume=run, frames=64)
     assert "early on" not in capsys.readouterr().out
+
+
+def test_a_resumed_sweep_estimates_its_time_from_what_it_has_done_since():
+    Path("a").mkdir()
+    Path("a/progress.csv").write_text("time/percent_done\n75\n")
+    assert "about 0:01:00 left" in describe_sweep(Path(), ["a"], n_done=0, n_runs=1, seconds=60, done_before=0.5)

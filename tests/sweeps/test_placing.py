@@ -17,7 +17,7 @@ import pytest
 
 from sb3_fruitbot.common.signals import StopRequested
 from sb3_fruitbot.runs.folders import exclusive_use
-from sb3_fruitbot.sweeps.sbatch import SbatchOptions
+from sb3_fruitbot.sweeps.sbatch import SbatchOptions, is_in_grace_time
 from sb3_fruitbot.sweeps.shared_folder import SharedFolder
 from tests.helpers import need, run_cli, saved
 from tests.runs.tracked import board_curve, offline_wandb, wandb_attempts  # noqa: F401
@@ -76,17 +76,21 @@ def test_times_are_read_as_slurm_reads_them(text, minutes):
 
 @pytest.fixture
 def slurm(in_tmp_path, monkeypatch):
-    """Stand-ins for Slurm's commands. They accept any job as number 7, and list the file ``queue`` as the queue."""
+    """
+    Stand-ins for Slurm's commands. They accept any job as number 7, and list the file ``queue`` as the queue.
+    Each adds its arguments and Slurm's variables to the file ``NAME.calls``, a line for each call.
+    """
     need("submitit")
     scripts = {
         "sbatch": 'case "$*" in *=nowhere*) echo "invalid partition" >&2; exit 1;; esac; echo "Submitted batch job 7"',
         "squeue": "cat queue",
         "srun": "",
     }
+    note_call = 'echo "$@" $(env | grep -E "^(SBATCH|SLURM|SRUN|SQUEUE)_")'
     Path("bin").mkdir()
     Path("queue").touch()
     for name, script in scripts.items():
-        Path("bin", name).write_text(f"#!/bin/sh\n{script}\n")
+        Path("bin", name).write_text(f"#!/bin/sh\n{note_call} >> {name}.calls\n{script}\n")
         Path("bin", name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{in_tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
 
@@ -122,6 +126,37 @@ def test_the_array_has_the_options_as_text_and_no_run_is_queued_twice(write_swee
     Path("queue").write_text("7_0\n7_2\n")
     run_cli("sweep", "mine.yml", "--slurm")
     assert "2 runs are already in Slurm's queue\nQueued 1 runs" in capsys.readouterr().out
+
+
+def calls(command):
+    return [set(line.split()) for line in Path(f"{command}.calls").read_text().splitlines()]
+
+
+@pytest.mark.usefixtures("slurm")
+def test_typed_options_and_the_sweeps_own_win_over_the_environment(write_sweep, monkeypatch):
+    defaults = {"SBATCH_ACCOUNT=lab", "SLURM_CONF=slurm.conf"}
+    against = {"SBATCH_GRES=gpu:4", "SBATCH_ARRAY_INX=5", "SBATCH_SIGNAL=INT", "SBATCH_EXPORT=NONE", "SBATCH_WAIT=1"}
+    against |= {"SLURM_NTASKS=8", "SLURM_CLUSTERS=near", "SRUN_CPUS_PER_TASK=8", "SQUEUE_STATES=RUNNING"}
+    for variable in {"SBATCH_PARTITION=cpu", "SBATCH_TIMELIMIT=1", *defaults, *against}:
+        monkeypatch.setenv(*variable.split("="))
+    before = dict(os.environ)
+    run_cli("sweep", write_sweep(), "--slurm", "partition=gpu", "gpus-per-task=1", "clusters=far")
+
+    check, submission = calls("sbatch")
+    for call in (check, submission):
+        # Slurm refuses --gpus-per-task without a number of tasks.
+        assert call >= {"--partition=gpu", "--time=60", "--gpus-per-task=1", "--ntasks=1", *defaults}
+        assert not call & against
+    (listing,) = calls("squeue")
+    assert "--clusters=far" in listing and not listing & against
+    assert os.environ == before
+
+
+@pytest.mark.usefixtures("slurm")
+def test_the_users_filters_do_not_hide_a_preemption(monkeypatch):
+    monkeypatch.setenv("SQUEUE_PARTITION", "other")
+    is_in_grace_time("7")
+    assert "SQUEUE_PARTITION=other" not in calls("squeue")[0]
 
 
 @pytest.mark.usefixtures("slurm")
