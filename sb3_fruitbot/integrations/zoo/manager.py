@@ -19,11 +19,15 @@ from sb3_fruitbot.common.errors import one_line_errors
 from sb3_fruitbot.integrations.zoo.command import resuming_words, typed_command, typed_flags
 from sb3_fruitbot.integrations.zoo.search import (
     GAMES_KEY,
+    SEARCH_FLAGS,
     TrialCallback,
     apply_trial,
     check_game_names,
+    check_study_flags,
     check_study_games,
+    load_trial_values,
     sample_hyperparams,
+    without_search_flags,
 )
 from sb3_fruitbot.ppo.base import NonFiniteLossError
 from sb3_fruitbot.runs.driver import Request
@@ -33,7 +37,8 @@ from sb3_fruitbot.settings.spec import RunSpec
 from sb3_fruitbot.storage.finding import BEST_MODEL_FILE
 from sb3_fruitbot.storage.shipped import shipped_name
 
-_DEFAULT_EVAL_FREQ, _DEFAULT_EVAL_EPISODES = 25_000, 5
+_DEFAULT_EVAL_FREQ = 25_000
+_DEFAULT_EVAL_EPISODES = 5
 _refusing_in_one_line = one_line_errors("rl_zoo3 train")
 
 
@@ -50,20 +55,21 @@ class ZooManager(ExperimentManager):
 
     @_refusing_in_one_line
     def setup_experiment(self) -> tuple[BaseAlgorithm, dict[str, Any]] | None:
+        self._check_search_flags()
         request = self._request()
         if self.optimize_hyperparameters:
             self.run = Run(request.spec(self.seed), self._options(), request.resumption)
-        elif GAMES_KEY in (self.custom_hyperparams or {}) and self.trial_id is None:
-            raise ValueError(f"{GAMES_KEY} is for a search, with -optimize. To train on several games, use a sweep")
         else:
             self.run = request.open(self._options())
-        self.n_envs, self.n_timesteps = self.run.spec.entry.n_envs, self.run.steps
+        self.n_envs = self.run.spec.entry.n_envs
+        self.n_timesteps = self.run.steps
         self.n_evaluations = self.n_evaluations or max(1, self.n_timesteps // 100_000)
         if self.optimize_hyperparameters:
             self._prepare_search(request)
             return None
 
-        self.save_path, self.params_path = str(self.run.folder), str(self.run.model_path.with_suffix(""))
+        self.save_path = str(self.run.folder)
+        self.params_path = str(self.run.model_path.with_suffix(""))
         saved = OrderedDict(sorted(self.run.record.to_dict()["hyperparams"].items()))
         self._save_config(saved)
         return self.run.model, saved
@@ -99,6 +105,18 @@ class ZooManager(ExperimentManager):
             if len(scores) < len(self._search_specs) and trial.should_prune():
                 raise optuna.TrialPruned
         return fmean(scores)
+
+    def _check_search_flags(self) -> None:
+        """The zoo ignores a search's flags without ``-optimize``, and trains the entry as it is."""
+        check_study_flags(self.optimize_hyperparameters, self.storage, self.study_name, self.trial_id)
+        # A search's own command trains one of its trials when --trial-id takes the place of -optimize.
+        if self.optimize_hyperparameters or self.trial_id is not None:
+            return
+        if GAMES_KEY in (self.custom_hyperparams or {}):
+            raise ValueError(f"{GAMES_KEY} is for a search, with -optimize. To train on several games, use a sweep")
+        for flag, defaults in SEARCH_FLAGS.items():
+            if getattr(self, flag.removeprefix("--").replace("-", "_")) not in defaults:
+                raise ValueError(f"{flag} is for a search, with -optimize")
 
     def _trial_run(self, trial: optuna.Trial, spec: RunSpec) -> Run:
         """Optuna gives a trial the same values each time that it asks, so all its games share them."""
@@ -153,7 +171,7 @@ class ZooManager(ExperimentManager):
             request = replace(request, resume=self.trained_agent)
 
         if self.storage and self.study_name and self.trial_id is not None:
-            sampled = self.load_trial(self.storage, self.study_name, self.trial_id, convert=False)
+            sampled = load_trial_values(self.storage, self.study_name, self.trial_id)
             request = replace(request, overrides={**apply_trial(request.spec(self.seed), sampled), **request.overrides})
         return request
 
@@ -186,5 +204,5 @@ class ZooManager(ExperimentManager):
             command=typed_command(),
             # The zoo has already added the env's name.
             tensorboard_log=Path(self.tensorboard_log).parent if self.tensorboard_log else None,
-            resume_words=resuming_words(self.algo, self.env_name.gym_id, self.seed),
+            resume_words=without_search_flags(resuming_words(self.algo, self.env_name.gym_id, self.seed)),
         )

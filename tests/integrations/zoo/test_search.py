@@ -1,8 +1,11 @@
+import shlex
+import signal
 from pathlib import Path
 
 import optuna
 import pytest
 
+from sb3_fruitbot.runs.bookkeeping import Bookkeeper
 from tests.helpers import TINY_PARAMS, run_zoo, saved
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -55,3 +58,47 @@ def test_bad_games_are_refused_before_anything_is_written(games, flags, message)
     with pytest.raises(SystemExit, match=message):
         train(f"search_games:{games}", *flags)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (STUDY, "--storage and --study-name alone would do nothing"),
+        (STUDY[:2], "--storage alone"),
+        (("--trial-id", 0), "--trial-id alone"),
+        ((*STUDY[2:], "--trial-id", 0), "--study-name and --trial-id alone"),
+        (("--n-trials", 30), "--n-trials is for a search"),
+        (("-optimize", *STUDY[2:]), "needs both"),
+        (("-optimize", *STUDY[:2]), "needs both"),
+        ((*SEARCH, "--trial-id", 0), "but not both"),
+        ((*STUDY, "--trial-id", 0), "does not exist"),
+        (("--storage", "study.log", *STUDY[2:], "--trial-id", 0), "does not exist"),
+        ((*SEARCH, "--storage", "study.db"), "takes a URL"),
+        ((*SEARCH, "--storage", "sqlite:///nowhere/study.db"), "no folder nowhere"),
+        ((*SEARCH, "--storage", "nosuchbase:///study"), "Cannot open --storage"),
+    ],
+)
+def test_flags_that_would_be_ignored_are_refused_before_anything_is_written(flags, message):
+    with pytest.raises(SystemExit, match=message):
+        train("gamma:0.9", *flags)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "trial_id", "message"),
+    [("t", 0, "no study t. It has: s"), ("s", 1, "no trial 1"), ("s", -1, "no trial -1"), ("s", 0, "drawn no values")],
+)
+def test_an_unknown_study_or_trial_is_refused(name, trial_id, message):
+    optuna.create_study(study_name="s", storage=STUDY[1]).ask()
+    with pytest.raises(SystemExit, match=message):
+        train("gamma:0.9", *STUDY[:3], name, "--trial-id", trial_id)
+    assert not Path("logs").exists()
+
+
+def test_the_command_that_resumes_a_trials_run_works(monkeypatch, capsys):
+    optuna.create_study(study_name="s", storage=STUDY[1]).ask().suggest_float("vf_coef", 1, 2)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="143"):
+        patch.setattr(Bookkeeper, "_on_step", lambda _: signal.raise_signal(signal.SIGTERM) or True)
+        train("gamma:0.9", *STUDY, "--n-trials", 30, "--trial-id", 0)
+    run_zoo(*shlex.split(capsys.readouterr().out.rpartition("rl_zoo3 ")[2]))
+    assert saved("logs/ppo/bigfish_2/bigfish.zip").run.hyperparams["vf_coef"] == trials()[0].params["vf_coef"]
