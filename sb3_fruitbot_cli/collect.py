@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--deterministic", action="store_true", help="take the likeliest action instead of sampling")
     parser.add_argument("--seed", type=int, default=0, help="seeds the sampled and the random actions (default: 0)")
     parser.add_argument("--player", metavar="PLAYER", help=PLAYER_HELP)
-    parser.add_argument("--overwrite", action="store_true", help="replace a dataset that has the same id")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a dataset of the same id, once the new one is complete"
+    )
     parser.add_argument("--game", help="for a model that does not record its training (default: fruitbot)")
     add_device_argument(parser)
 

@@ -13,6 +13,7 @@ from stable_baselines3 import PPO
 
 from sb3_fruitbot import Player, VecActionSubset, collect, evaluate, make_procgen_vec_env, train
 from sb3_fruitbot.envs.procgen.games import STAY
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.outputs.datasets import filming
 from tests.helpers import need, run_cli
 
@@ -55,7 +56,7 @@ def check_replays(dataset, episode):
     assert episode.terminations[-1] or episode.truncations[-1]
 
 
-def test_it_stores_every_frame_of_the_episodes_that_evaluate_plays(capsys):
+def test_it_stores_every_frame_of_the_episodes_that_evaluate_plays(datasets, capsys):
     run_cli("collect", AGENT, "--episodes", 3, "--start-level", 5, "--num-levels", 3, "--seed", 7)
     dataset, evaluation = load(), evaluate(AGENT, start_level=5, num_levels=3, seed=7)
     assert actions_of(dataset) == [episode.actions for episode in evaluation.episodes]
@@ -67,7 +68,8 @@ def test_it_stores_every_frame_of_the_episodes_that_evaluate_plays(capsys):
     made = dataset.storage.metadata["sb3_fruitbot"]
     assert made["model_score"]["mean_return"] == made["dataset_score"]["mean_return"] == evaluation.mean_return
     assert (made["model"]["name"], made["model"]["players"], made["seed"]) == (AGENT, ["MirrorPlayer"], 7)
-    assert str(ROOT) not in json.dumps(made)
+    for path in Path(dataset.spec.data_path).iterdir():
+        assert str(ROOT).encode() not in path.read_bytes() and str(datasets).encode() not in path.read_bytes()
     stated = float(re.search(r"about ([\d.]+) MB", capsys.readouterr().out)[1])
     assert stated == pytest.approx(dataset.storage.get_size(), rel=0.02)
 
@@ -171,9 +173,61 @@ def test_a_missing_extra_is_named(monkeypatch):
         run_cli("collect", AGENT)
 
 
-def test_collecting_on_test_levels_gets_a_warning():
-    with pytest.warns(UserWarning, match="test level 200"):
-        collect(AGENT, episodes=1, start_level=199, num_levels=2)
+def eval_levels(dataset):
+    with dataset.recover_environment(eval_env=True) as env:
+        levels = env.unwrapped.game_config.levels
+        assert env.reset(seed=0)[1]["level_seed"] in levels
+        return levels.mode, levels.start, levels.stop
+
+
+def test_the_evaluation_env_has_the_models_test_levels_and_scores_are_normalised_as_in_the_paper():
+    import minari
+
+    collect(AGENT, episodes=1, num_levels=1)
+    assert eval_levels(load()) == ("easy", 200, 1200)
+    assert minari.get_normalized_score(load(), np.array([-1.5, 32.4])).tolist() == [0, 1]
+
+
+def test_a_dataset_on_test_levels_is_evaluated_on_others():
+    with pytest.warns(UserWarning, match="test level 200. Score .* on levels 201-1200"):
+        dataset = collect(AGENT, episodes=1, start_level=199, num_levels=2)
+    assert eval_levels(dataset) == ("easy", 201, 1201)
+
+
+def test_an_unlimited_range_is_evaluated_beyond_the_levels_that_it_can_reach(monkeypatch):
+    monkeypatch.setattr(ProcgenTask, "levels_per_batch", 2)
+    with pytest.warns(UserWarning, match="test levels 200-249"):
+        dataset = collect(AGENT, frames=250, num_levels=0)
+    assert eval_levels(dataset) == ("easy", 250, 1250)
+
+
+def test_the_evaluation_env_avoids_the_models_training_levels():
+    model = small_model(make_procgen_vec_env("maze", start_level=100, num_levels=400))
+    assert eval_levels(collect(model, episodes=1, start_level=0, num_levels=1)) == ("easy", 500, 1500)
+
+
+def test_explorations_one_level_is_evaluated_on_other_hard_ones():
+    model = small_model(make_procgen_vec_env("maze", distribution_mode="exploration"))
+    assert eval_levels(collect(model, episodes=1)) == ("hard", 200, 1200)
+
+
+def test_minaris_folder_may_be_a_relative_path(in_tmp_path, monkeypatch):
+    import minari
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "relative")
+    assert collect(AGENT, "my/own/play-v0", episodes=1, num_levels=1).storage.get_size() > 1
+    assert len(load("my/own/play-v0")[0]) > 100
+    assert minari.namespace.list_local_namespaces() == ["my", "my/own"]
+
+
+def test_minari_can_add_to_a_dataset_and_combine_it():
+    import minari
+
+    first, second = (collect(AGENT, f"play-v{seed}", episodes=1, num_levels=1, seed=seed) for seed in range(2))
+    expected = actions_of(first) + actions_of(second)
+    assert actions_of(minari.combine_datasets([first, second], "both-v0")) == expected
+    first.storage.update_from_storage(second.storage)
+    assert actions_of(load("play-v0")) == expected
 
 
 def test_it_loads_without_this_package(python):

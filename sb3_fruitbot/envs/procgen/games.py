@@ -41,7 +41,14 @@ class Game:
 
     @property
     def modes(self) -> tuple[str, ...]:
-        return ("easy", "hard", *self.extra_modes, *(("exploration",) if self.exploration_level else ()))
+        modes = ("easy", "hard", *self.extra_modes)
+        if self.exploration_level is None:
+            return modes
+        return (*modes, "exploration")
+
+    def score_range(self, mode: str) -> tuple[float, float] | None:
+        """The returns that are normalised to 0 and 1. The paper gives them only for easy and hard mode."""
+        return {"easy": self.easy_range, "hard": self.hard_range}.get(mode)
 
 
 GAMES = {

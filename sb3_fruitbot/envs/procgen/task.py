@@ -82,8 +82,11 @@ class ProcgenTask(Task):
         return self.parse(game or self.game, {**self.env_kwargs, **visuals}, replace(self.wrappers, batched=batched))
 
     def normalize(self, returns: Any) -> Any:
-        bounds = {"easy": GAMES[self.game].easy_range, "hard": GAMES[self.game].hard_range}.get(self.distribution_mode)
-        return bounds and (returns - bounds[0]) / (bounds[1] - bounds[0])
+        score_range = GAMES[self.game].score_range(self.distribution_mode)
+        if score_range is None:
+            return None
+        low, high = score_range
+        return (returns - low) / (high - low)
 
     def reference_curve(self) -> Any:
         return reference.paper_curve(self.config)

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,15 +13,18 @@ from typing_extensions import Unpack
 from sb3_fruitbot.common.checks import check_integer, check_number
 from sb3_fruitbot.common.signals import deferring_stops, stop_if_asked
 from sb3_fruitbot.envs.episode import Episode
+from sb3_fruitbot.envs.levels import N_LEVELS, Split
+from sb3_fruitbot.envs.procgen.config import GameConfig
 from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.evaluation.model_players import Predictor
 from sb3_fruitbot.evaluation.playing import play_rounds
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.evaluation.trained_model import ModelOptions, ModelSource, TrainedModel
 from sb3_fruitbot.outputs.datasets.filming import film, groups_to_film
-from sb3_fruitbot.outputs.datasets.provenance import describe_model, describe_play
+from sb3_fruitbot.outputs.datasets.place import DatasetPlace, describe_size
+from sb3_fruitbot.outputs.datasets.provenance import describe_model, describe_play, model_name
 from sb3_fruitbot.outputs.datasets.random_share import with_random_share
-from sb3_fruitbot.outputs.datasets.writer import DatasetWriter, check_extra, describe_size, size_on_disk
+from sb3_fruitbot.outputs.datasets.writer import DatasetWriter, check_extra, size_on_disk
 
 if TYPE_CHECKING:
     from minari import MinariDataset
@@ -58,7 +61,7 @@ def collect(
     :param random_share: The chance, from 0 to 1, that a decision is replaced by a random one
     :param deterministic: Take the likeliest action instead of sampling
     :param seed: Seeds the sampled and the random actions
-    :param overwrite: Replace a dataset that has the same id
+    :param overwrite: Replace a dataset that has the same id, once the new one is complete
     :param verbose: Print the size, the progress and the result
     :param options: How the model is opened; see :class:`ModelOptions`
     :return: The dataset, as ``minari.load_dataset`` gives it
@@ -69,8 +72,11 @@ def collect(
     check_extra()
     trained = TrainedModel.open(model, **options)
     task = _choose_levels(trained, start_level, num_levels)
-    writer = DatasetWriter(f"procgen/{task.game}-v0" if dataset_id is None else dataset_id, overwrite)
-    writer.check_room(size_on_disk(amount.frames or 0, amount.episodes or 0))
+    test_config = _choose_test_levels(trained, task, amount)
+    if dataset_id is None:
+        dataset_id = f"procgen/{task.game}-v0"
+    place = DatasetPlace(dataset_id, overwrite)
+    place.check_room(size_on_disk(amount.frames or 0, amount.episodes or 0))
 
     # The first batch gives the model's score and the length of an episode, before anything is written.
     deterministic = deterministic or trained.agent.is_always_greedy
@@ -83,12 +89,13 @@ def collect(
         batches = play_rounds(with_random_share(trained.agent, random_share), task, seed, deterministic, task.levels_per_batch)
         first_batch = next(batches)
     size = amount.estimate_size(first_batch)
-    writer.check_room(size)
+    place.check_room(size)
 
     if verbose:
         print(model_score, *trained.notes, sep="\n")
         print(
-            f"Collecting {amount} of {task.game}, {task.describe_training()}: about {describe_size(size)} in {writer.folder}"
+            f"Collecting {amount} of {task.game}, {task.describe_training()}: "
+            f"about {describe_size(size)} in {place.final_folder}"
         )
     provenance = {
         **describe_play(task, model_score),
@@ -100,17 +107,25 @@ def collect(
         "seed": seed,
         "notes": trained.notes,
     }
-    name = provenance["model"]["name"]
+    name = model_name(trained)
     description = (
         f"Procgen {task.game}, {task.describe_training()}, played by {name} with {random_share:.0%} random decisions."
     )
-    with deferring_stops():
-        writer.create(task.config, name, description, provenance)
-        _fill(writer, task, amount.take(itertools.chain([first_batch], batches)), amount, verbose)
+    with deferring_stops(), place.claim():
+        writer = DatasetWriter(place, provenance)
+        writer.start(task.config, test_config, name, description)
+        try:
+            _fill(writer, task, amount.take(itertools.chain([first_batch], batches)), amount, verbose)
+            writer.finish()
+        except BaseException:
+            print(f"Stopped early. {_describe_content(writer)}")
+            raise
+    if verbose:
+        print(_describe_content(writer))
 
     import minari
 
-    return minari.load_dataset(writer.dataset_id)
+    return minari.MinariDataset(writer.data_folder)
 
 
 @dataclass(frozen=True)
@@ -126,7 +141,9 @@ class _Amount:
             raise ValueError("Give frames or episodes, not both")
         if episodes is not None:
             return cls(None, check_integer("episodes", episodes, 1, MAX_EPISODES))
-        return cls(check_integer("frames", DEFAULT_FRAMES if frames is None else frames, 1, MAX_FRAMES), None)
+        if frames is None:
+            frames = DEFAULT_FRAMES
+        return cls(check_integer("frames", frames, 1, MAX_FRAMES), None)
 
     def __str__(self) -> str:
         return f"{self.frames:,} frames" if self.frames else f"{self.episodes:,} episodes"
@@ -146,9 +163,12 @@ class _Amount:
     def estimate_size(self, first_batch: Sequence[Episode]) -> int:
         """In bytes, if the later episodes are as long as those of the first batch."""
         (taken,) = self.take([first_batch])
-        n_frames, n_episodes = sum(episode.frames for episode in taken), len(taken)
-        share_taken = n_frames / self.frames if self.frames else n_episodes / (self.episodes or 1)
-        return round(size_on_disk(n_frames, n_episodes) / min(share_taken, 1))
+        n_frames = sum(episode.frames for episode in taken)
+        if self.frames:
+            share_taken = n_frames / self.frames
+        else:
+            share_taken = len(taken) / (self.episodes or 1)
+        return round(size_on_disk(n_frames, len(taken)) / min(share_taken, 1))
 
 
 def _choose_levels(trained: TrainedModel, start_level: int | None, num_levels: int | None) -> ProcgenTask:
@@ -160,15 +180,30 @@ def _choose_levels(trained: TrainedModel, start_level: int | None, num_levels: i
         start_level = task.levels.start
     if num_levels is None:
         num_levels = task.env_kwargs["num_levels"]
-    task = task.on_levels(task.requested(start_level, num_levels))
+    return task.on_levels(task.requested(start_level, num_levels))
+
+
+def _choose_test_levels(trained: TrainedModel, task: ProcgenTask, amount: _Amount) -> GameConfig:
+    """The game on levels that neither the dataset nor the model's training and validation have used."""
+    collected = task.levels
+    if collected.stop == N_LEVELS:
+        # They are played in order, and an episode has at least one frame.
+        collected = collected[: amount.episodes or amount.frames]
     split = trained.split
-    if split.test and not split.is_fresh and (shared := task.levels.overlap(split.test)):
+    used = [collected, *trained.run.trained_levels]
+    if split.validation:
+        used.append(split.validation)
+    test_levels = Split.around(task.levels, used).test
+    if test_levels is None:
+        raise ValueError("The dataset and the model's training leave no levels for testing. Collect on the training levels")
+    if split.test and not split.is_fresh and collected.overlap(split.test):
         warnings.warn(
-            f"The range includes the model's test {shared.describe()}. "
-            "Whatever learns from this dataset must be scored on other levels",
+            f"The range includes the model's test {collected.overlap(split.test).describe()}. Score whatever learns from "
+            f"this dataset on {test_levels.describe()}, which recover_environment(eval_env=True) gives",
             stacklevel=3,
         )
-    return task
+    # Exploration mode has one level of hard mode, so its unseen levels are others of hard mode.
+    return replace(task.config, distribution_mode=task.config.engine_mode, levels=test_levels)
 
 
 def _fill(
@@ -180,20 +215,23 @@ def _fill(
     try:
         for batch in batches:
             for group in groups_to_film(batch):
-                writer.add(group, film(task.config, group))
-                progress.update(sum(episode.frames for episode in group) if amount.frames else len(group))
+                for episode, frames in zip(group, film(task.config, group), strict=True):
+                    writer.add(episode, frames)
+                    progress.update(episode.frames if amount.frames else 1)
                 stop_if_asked()
-    except BaseException:
+    finally:
         progress.close()
-        print(f"Stopped early. {_describe_content(writer)}")
-        raise
-    progress.close()
-    if verbose:
-        print(_describe_content(writer))
+        writer.flush()
 
 
 def _describe_content(writer: DatasetWriter) -> str:
-    text = f"{writer.dataset_id} holds {len(writer.returns):,} whole episodes and {writer.n_frames:,} frames"
-    if writer.returns:
-        text += f", with a mean return of {np.mean(writer.returns):.2f}"
-    return f"{text}."
+    place = writer.place
+    if not writer.returns:
+        return "No episode was stored."
+    text = (
+        f"{place.current_id} holds {len(writer.returns):,} whole episodes and {writer.n_frames:,} frames, "
+        f"with a mean return of {np.mean(writer.returns):.2f}."
+    )
+    if place.current_id != place.final_id:
+        text += f" {place.final_id} was not replaced."
+    return text

@@ -23,7 +23,8 @@ def groups_to_film(episodes: Sequence[Episode]) -> Iterator[list[Episode]]:
     for episode in episodes:
         if n_frames + episode.frames > _FRAMES_IN_MEMORY:
             yield group
-            group, n_frames = [], 0
+            group = []
+            n_frames = 0
         group.append(episode)
         n_frames += episode.frames
     yield group

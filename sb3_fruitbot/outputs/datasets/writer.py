@@ -1,23 +1,22 @@
 """Writing a Minari dataset. Minari and h5py are an extra, so they are imported where they are used."""
 
-import errno
 import importlib.util
+import io
+import json
 import math
-import shutil
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from sb3_fruitbot.common.files import check_writable
+from sb3_fruitbot.common.files import write_bytes
 from sb3_fruitbot.common.intervals import confidence_interval
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.ids import NAMESPACE
 from sb3_fruitbot.envs.procgen.config import GameConfig
-from sb3_fruitbot.envs.procgen.games import FRAME_SHAPE
+from sb3_fruitbot.envs.procgen.games import FRAME_SHAPE, GAMES
+from sb3_fruitbot.outputs.datasets.place import DatasetPlace
 
 #: The key of our part of a dataset's metadata.
 METADATA_KEY = "sb3_fruitbot"
@@ -26,8 +25,10 @@ _MINARI_RELEASE = "0.6"
 _BYTES_PER_FRAME = math.prod(FRAME_SHAPE) + 23
 #: An episode's last frame, and HDF5's index of its arrays.
 _BYTES_PER_EPISODE = _BYTES_PER_FRAME + 4800
-#: HDF5 may damage the whole file when a disk fills up, so this much is always left free.
-_SPARE_BYTES = 100_000_000
+#: About 50 MB. A file ends with the episode that reaches this.
+_FRAMES_PER_FILE = 4000
+_INDEX_FILE = "main_data.hdf5"
+_METADATA_FILE = "metadata.json"
 
 
 def check_extra() -> None:
@@ -45,101 +46,144 @@ def size_on_disk(n_frames: float, n_episodes: float) -> int:
     return round(n_frames * _BYTES_PER_FRAME + n_episodes * _BYTES_PER_EPISODE)
 
 
-def describe_size(n_bytes: int) -> str:
-    if n_bytes < 1e9:
-        return f"{n_bytes / 1e6:,.1f} MB"
-    return f"{n_bytes / 1e9:,.1f} GB"
-
-
 class DatasetWriter:
     """
-    Making one checks the dataset's place, and changes no dataset. The dataset is whole after each :meth:`add`.
+    Writes a dataset that Minari can load at any moment.
 
-    :param overwrite: Lets :meth:`create` delete a dataset of the same id
+    A write into an HDF5 file that is cut short can ruin the whole file, so no file is ever changed in place. Episodes go into
+    new files, and the file that Minari opens is an index of links to them. The index and the metadata are replaced whole.
+
+    :param place: Already claimed
+    :param provenance: Stored under ``METADATA_KEY``
     """
 
-    def __init__(self, dataset_id: str, overwrite: bool) -> None:
-        from minari.dataset.minari_dataset import DATASET_ID_RE
-        from minari.storage import get_dataset_path
-
-        match = DATASET_ID_RE.fullmatch(str(dataset_id))
-        if not (match and match["version"]):
-            raise ValueError(f"A dataset id is NAME-vN or NAMESPACE/NAME-vN, such as procgen/expert-v0, not {dataset_id!r}")
-        self.dataset_id = dataset_id
-        self.folder: Path = get_dataset_path(dataset_id)
+    def __init__(self, place: DatasetPlace, provenance: Mapping[str, object]) -> None:
+        self.place = place
+        #: These two count the episodes that are stored.
         self.n_frames = 0
         self.returns: list[float] = []
-        self._replaces = self.folder.exists()
-        if self._replaces and not (self.folder / "data").is_dir():
-            raise ValueError(f"{self.folder} exists, and is not a Minari dataset. Choose another id")
-        if self._replaces and not overwrite:
-            raise ValueError(f"The dataset {dataset_id} exists, in {self.folder}. Choose another id, or ask to overwrite it")
-        self._existing_parent = next(parent for parent in self.folder.parents if parent.exists())
-        check_writable(self._existing_parent / "metadata.json")
+        self._provenance = provenance
+        self._metadata: dict[str, object] = {}
+        self._stored_metadata = b""
+        self._waiting: list[tuple[Episode, np.ndarray]] = []
+        self._index = io.BytesIO()
+        self._n_bytes = 0
 
-    def check_room(self, n_bytes: int) -> None:
-        """Refuse to write this many more bytes if they cannot fit."""
-        free = shutil.disk_usage(self._existing_parent).free - _SPARE_BYTES
-        if self._replaces:
-            free += sum(path.stat().st_size for path in self.folder.rglob("*"))
-        if n_bytes > free:
-            raise OSError(
-                errno.ENOSPC,
-                f"The dataset needs {describe_size(n_bytes)} more, and {self._existing_parent} has room for "
-                f"{describe_size(max(free, 0))}. Collect less, or set MINARI_DATASETS_PATH to a folder on a larger disk",
-            )
+    @property
+    def data_folder(self) -> Path:
+        return self.place.folder / "data"
 
-    def create(self, config: GameConfig, algorithm_name: str, description: str, provenance: dict[str, Any]) -> None:
-        """Start an empty dataset, whose env is the bare game."""
+    def start(self, config: GameConfig, test_config: GameConfig, algorithm_name: str, description: str) -> None:
+        """
+        :param config: The bare game on the dataset's levels
+        :param test_config: The same on the levels that whatever learns from the dataset is to be scored on
+        """
         import minari
+        from minari.dataset.minari_storage import MinariStorage
 
-        if self._replaces:
-            shutil.rmtree(self.folder)
-            self._replaces = False
-        with gym.make(f"{NAMESPACE}/{config.game}-v0", **config.to_kwargs()) as env, warnings.catch_warnings():
-            # Minari asks for an author, an email address and a link, which only the user can give.
-            warnings.filterwarnings("ignore", r"`\w+` is set to None")
-            dataset = minari.create_dataset_from_buffers(
-                self.dataset_id,
-                [],
-                env,
-                algorithm_name=algorithm_name,
-                description=description,
-                data_format="hdf5",
-                requirements=["sb3-fruitbot"],
-                jpeg_encoding=False,
-            )
-        self._storage, self._provenance = dataset.storage, provenance
-        self._storage.update_metadata({METADATA_KEY: provenance})
+        with _make_env(config) as env, _make_env(test_config) as test_env:
+            MinariStorage.new(self.data_folder, env.observation_space, env.action_space, env.spec, "hdf5", jpeg_encoding=False)
+            assert test_env.spec is not None
+            test_spec = test_env.spec.to_json()
+        self._stored_metadata = (self.data_folder / _METADATA_FILE).read_bytes()
+        self._metadata = {
+            **json.loads(self._stored_metadata),
+            "dataset_id": self.place.current_id,
+            "algorithm_name": algorithm_name,
+            "description": description,
+            "minari_version": minari.__version__,
+            "requirements": ["sb3-fruitbot"],
+            "eval_env_spec": test_spec,
+        }
+        score_range = GAMES[config.game].score_range(test_config.distribution_mode)
+        if score_range is not None:
+            self._metadata["ref_min_score"], self._metadata["ref_max_score"] = score_range
 
-    def add(self, episodes: Sequence[Episode], films: Sequence[np.ndarray]) -> None:
-        """:param films: Each episode's frames"""
+    def add(self, episode: Episode, frames: np.ndarray) -> None:
+        """The episode is stored once there are enough for a file, or by :meth:`flush`."""
+        self._waiting.append((episode, frames))
+        if sum(waiting.frames for waiting, _ in self._waiting) >= _FRAMES_PER_FILE:
+            self.flush()
+
+    def flush(self) -> None:
+        """Store the waiting episodes: first their file, then the links to them, and last the counts that Minari goes by."""
+        waiting, self._waiting = self._waiting, []
+        if not waiting:
+            return
+        episodes = [episode for episode, _ in waiting]
+        n_frames = sum(episode.frames for episode in episodes)
+        self.place.check_room(size_on_disk(n_frames, len(episodes)))
+        self._check_unchanged()
+        file_name = f"episodes_from_{len(self.returns)}.hdf5"
+        self._write_episodes(file_name, waiting)
+        self._write_index(file_name, len(episodes))
+
+        returns = self.returns + [episode.score for episode in episodes]
+        score = {"mean_return": float(np.mean(returns)), "ci95": confidence_interval(returns)}
+        n_bytes = self._n_bytes + len(self._index.getvalue()) + len(self._stored_metadata)
+        self._write_metadata(
+            {
+                "total_episodes": len(returns),
+                "total_steps": self.n_frames + n_frames,
+                "dataset_size": round(n_bytes / 1e6, 1),
+                METADATA_KEY: {**self._provenance, "dataset_score": score},
+            }
+        )
+        if self.place.is_hidden:
+            self.place.reveal()
+        self.n_frames += n_frames
+        self.returns = returns
+
+    def finish(self) -> None:
+        """Store the last episodes, and take the place of any dataset that this one overwrites."""
+        self.flush()
+        if self.place.current_id != self.place.final_id:
+            self._check_unchanged()
+            self._write_metadata({"dataset_id": self.place.final_id})
+            self.place.replace_earlier()
+
+    def _check_unchanged(self) -> None:
+        """Minari's own functions take no lock. What they have written under this id must not be written over."""
+        path = self.data_folder / _METADATA_FILE
+        if not path.is_file() or path.read_bytes() != self._stored_metadata:
+            raise ValueError(f"Another program has changed or deleted {self.place.current_id} while it was being collected")
+
+    def _write_episodes(self, file_name: str, filmed: list[tuple[Episode, np.ndarray]]) -> None:
         import h5py
 
-        n_frames = sum(episode.frames for episode in episodes)
-        self.check_room(size_on_disk(n_frames, len(episodes)))
+        # It is built in memory, since HDF5 does not recover from a failed write.
+        content = io.BytesIO()
         # Minari's own writer cuts arrays into padded chunks, which take up to half as much room again and are slow to read.
-        with h5py.File(self._storage.data_path / "main_data.hdf5", "a", track_order=True) as file:
-            for episode_id, (episode, frames) in enumerate(zip(episodes, films, strict=True), start=len(self.returns)):
+        with h5py.File(content, "w") as file:
+            for episode_id, (episode, frames) in enumerate(filmed, start=len(self.returns)):
                 group = file.create_group(f"episode_{episode_id}")
                 group.attrs.update(
                     id=episode_id, total_steps=episode.frames, level_seed=episode.level, rewards_sum=episode.score
                 )
                 for name, array in _arrays(episode, frames).items():
                     group.create_dataset(name, data=array)
+        write_bytes(self.data_folder / file_name, content.getvalue())
+        self._n_bytes += len(content.getvalue())
 
-        # Minari reads only the episodes that the metadata counts, so they are counted once they are whole.
-        self.n_frames += n_frames
-        self.returns += [episode.score for episode in episodes]
-        score = {"mean_return": float(np.mean(self.returns)), "ci95": confidence_interval(self.returns)}
-        self._storage.update_metadata(
-            {
-                "total_episodes": len(self.returns),
-                "total_steps": self.n_frames,
-                "dataset_size": self._storage.get_size(),
-                METADATA_KEY: {**self._provenance, "dataset_score": score},
-            }
-        )
+    def _write_index(self, file_name: str, n_episodes: int) -> None:
+        import h5py
+
+        first_id = len(self.returns)
+        with h5py.File(self._index, "r+" if first_id else "w", track_order=True) as index:
+            for episode_id in range(first_id, first_id + n_episodes):
+                index[f"episode_{episode_id}"] = h5py.ExternalLink(file_name, f"episode_{episode_id}")
+        write_bytes(self.data_folder / _INDEX_FILE, self._index.getvalue())
+
+    def _write_metadata(self, changes: Mapping[str, object]) -> None:
+        """Minari's own ``update_metadata`` empties the file before it writes it."""
+        self._metadata.update(changes)
+        content = json.dumps(self._metadata).encode()
+        write_bytes(self.data_folder / _METADATA_FILE, content)
+        self._stored_metadata = content
+
+
+def _make_env(config: GameConfig) -> gym.Env[np.ndarray, int]:
+    return gym.make(f"{NAMESPACE}/{config.game}-v0", **config.to_kwargs())
 
 
 def _arrays(episode: Episode, frames: np.ndarray) -> dict[str, np.ndarray]:
