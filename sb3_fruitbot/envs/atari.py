@@ -4,18 +4,19 @@ from typing import Any
 
 import ale_py
 import gymnasium as gym
+import numpy as np
 
 from sb3_fruitbot.common.lookup import check_may_run
 from sb3_fruitbot.envs.wrappers import Step
 
 
-class _MontezumaRoom(gym.Wrapper[Any, Any, Any, Any]):
+class _MontezumaRoom(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
     ADDRESS = 3
 
-    def step(self, action: Any) -> Step:
-        *results, info = self.env.step(action)
+    def step(self, action: int) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
         room = self.get_wrapper_attr("ale").getRAM()[self.ADDRESS]
-        return (*results, {**info, "room": int(room)})  # type: ignore[return-value]
+        return observation, reward, terminated, truncated, {**info, "room": int(room)}
 
 
 def make_atari(env_id: str, render_mode: str | None = None, **kwargs: Any) -> gym.Env[Any, Any]:

@@ -1,3 +1,5 @@
+"""The record of one played episode."""
+
 from dataclasses import dataclass, field
 from typing import Any
 

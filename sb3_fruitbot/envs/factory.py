@@ -14,7 +14,8 @@ _GYM_TASKS: dict[str, type[GymTask]] = {"mario": MarioTask, "retro": RetroTask}
 
 
 def make_task(game: str, entry: Mapping[str, Any]) -> Task:
-    options, wrappers = dict(entry.get("env_kwargs") or {}), Wrappers.from_entry(entry)
+    options = dict(entry.get("env_kwargs") or {})
+    wrappers = Wrappers.from_entry(entry)
     if entry.get("task"):
         return GymTask.parse(game, options, wrappers, entry["task"])
     if game in GYM_GAMES:

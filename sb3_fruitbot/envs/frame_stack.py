@@ -15,11 +15,14 @@ class FastFrameStack(VecFrameStack):
             return super().step_wait()
         frames, rewards, dones, infos = self.venv.step_wait()
         assert isinstance(frames, np.ndarray)
-        n_colours, old, new = frames.shape[-1], stacker.stacked_obs, np.empty_like(stacker.stacked_obs)
+        n_colours = frames.shape[-1]
+        old = stacker.stacked_obs
+        new = np.empty_like(old)
         # One long copy moves every channel down. What it spills into the newest frame's place is overwritten.
         new.reshape(-1)[:-n_colours] = old.reshape(-1)[n_colours:]
         for index in np.flatnonzero(dones):
-            if (last := infos[index].get("terminal_observation")) is not None:
+            last = infos[index].get("terminal_observation")
+            if last is not None:
                 infos[index]["terminal_observation"] = np.concatenate([old[index, ..., n_colours:], last], axis=-1)
             new[index] = 0
         for colour in range(n_colours):

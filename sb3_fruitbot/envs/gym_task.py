@@ -69,7 +69,8 @@ class GymTask(Task):
     ) -> VecEnv:
         if render_mode == "human":
             check_display()
-        env = vec_env_class([partial(self._worker_env, training, render_mode, vec_env_class is not DummyVecEnv)] * n_envs)
+        in_worker = vec_env_class is not DummyVecEnv
+        env = vec_env_class([partial(self._worker_env, training, render_mode, in_worker)] * n_envs)
         monitor = VecScoreMonitor(env, monitor_file, list(self.logged_metrics))
         monitor.seed(seed)
         return self.wrappers.wrap_batch(monitor, training)
@@ -121,7 +122,11 @@ class GymTask(Task):
         return env
 
     def _single_env(self, training: bool, render_mode: str | None) -> ScoreKeeper:
-        env = self._make_game(**{"render_mode": render_mode} if render_mode else {})
+        # A user's env may take no render_mode.
+        if render_mode:
+            env = self._make_game(render_mode=render_mode)
+        else:
+            env = self._make_game()
         parts = list(self.wrappers.single)
         # A rotation replaces all that is inside it, so the tally goes outside.
         if parts and parts[0].load() is StageRotation:
@@ -133,7 +138,7 @@ class GymTask(Task):
             env = part.make(env)
         return ScoreKeeper(env, tally, list(self.logged_metrics), raw_rewards=not training)
 
-    def _episode_env(self, seed: int, render_mode: str | None = None) -> gym.Env[Any, Any]:
+    def _episode_env(self, seed: int, render_mode: str | None = None) -> OneEpisode:
         return OneEpisode(self._single_env(False, render_mode), seed)
 
     def _worker_env(self, training: bool, render_mode: str | None, in_worker: bool) -> gym.Env[Any, Any]:

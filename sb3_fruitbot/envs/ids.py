@@ -14,8 +14,10 @@ _OFFICIAL_DEFAULTS = {"distribution_mode": "hard", "num_levels": 0}
 
 def _ids(name: str) -> list[str]:
     """The id in our namespace, and then the shorter ones."""
-    short = [f"{name}-v0", f"procgen:{name}-v0"] if name.startswith("procgen-") else [name]
-    return [f"{NAMESPACE}/{name}-v0", *short]
+    own_id = f"{NAMESPACE}/{name}-v0"
+    if name.startswith("procgen-"):
+        return [own_id, f"{name}-v0", f"procgen:{name}-v0"]
+    return [own_id, name]
 
 
 _GAMES_BY_NAME: dict[str, tuple[str, dict[str, Any]]] = {

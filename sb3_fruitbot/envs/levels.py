@@ -7,7 +7,7 @@ from typing import overload
 #: The engines hold level numbers in signed 32-bit integers, so every level is below this.
 N_LEVELS = 2**31 - 1
 N_HELD_OUT_LEVELS = 1000
-#: Unless a run asks for fewer.
+#: The fewest levels that a run is tested on, unless it asks for fewer.
 MIN_TEST_LEVELS = 100
 FIRST_TEST_LEVEL = 200
 FIRST_VALIDATION_LEVEL = 1_000_000_000
@@ -59,7 +59,7 @@ class Levels(Sequence[int]):
         return (self.game, self.mode) == (other.game, other.mode)
 
     def overlap(self, other: "Levels") -> "Levels":
-        """Those of these levels that ``other`` has too. It is false if there are none."""
+        """The levels that are in both ranges. An empty range is false."""
         if not self.is_comparable(other):
             return self[:0]
         return replace(self, start=max(self.start, other.start), stop=min(self.stop, other.stop))

@@ -50,10 +50,14 @@ class MarioTask(GymTask):
 
     def for_evaluation(self, distribution_mode: str | None = None, stages: Sequence[str] | None = None) -> Task:
         super().for_evaluation(distribution_mode)
-        return self if stages is None else self._on_stages(check_stages("stages", stages))
+        if stages is None:
+            return self
+        return self._on_stages(check_stages("stages", stages))
 
     def final_tests(self, split: Split) -> Mapping[str, Task]:
-        return {"training": self, "unseen": self._on_stages(self.test_stages)} if self.test_stages else {"test": self}
+        if not self.test_stages:
+            return {"test": self}
+        return {"training": self, "unseen": self._on_stages(self.test_stages)}
 
     def check_held_out(self, seen: Sequence[Levels]) -> None:
         if stages := self._seen_among(self.test_stages, seen):
@@ -72,9 +76,8 @@ class MarioTask(GymTask):
         return replace(self, options={**self.options, "stages": stages, "test_stages": []})
 
     def _make_game(self, **render_mode: str) -> gym.Env[Any, Any]:
-        return make_game(
-            self.game, **{key: value for key, value in self.options.items() if key != "test_stages"}, **render_mode
-        )
+        options = {key: value for key, value in self.options.items() if key != "test_stages"}
+        return make_game(self.game, **options, **render_mode)
 
 
 def make_mario(
@@ -92,7 +95,8 @@ def make_mario(
 
 
 def check_stages(what: str, stages: Any) -> list[str]:
-    stages = [stages] if isinstance(stages, str) else stages
+    if isinstance(stages, str):
+        stages = [stages]
     if not stages or not isinstance(stages, Sequence) or not all(re.fullmatch("[1-8]-[1-4]", str(stage)) for stage in stages):
         raise ValueError(f"{what} must list stages from '1-1' to '8-4', not {stages!r}")
     return list(stages)

@@ -22,7 +22,9 @@ def read_statistics(normalizer: VecNormalize | None) -> dict[str, Any] | None:
 def restore_statistics(normalizer: VecNormalize, statistics: Mapping[str, Any]) -> None:
     for key, running in _running_moments(normalizer).items():
         stored = statistics["moments"][key]
-        running.mean, running.var, running.count = np.array(stored["mean"]), np.array(stored["var"]), stored["count"]
+        running.mean = np.array(stored["mean"])
+        running.var = np.array(stored["var"])
+        running.count = stored["count"]
 
 
 def normalized_as_in_training(env: VecEnv, statistics: Mapping[str, Any]) -> VecNormalize:

@@ -19,7 +19,7 @@ _WORKER = f"import runpy; runpy.run_path({retro_worker.__file__!r}, run_name='__
 
 @dataclass(frozen=True)
 class RetroTask(GymTask):
-    #: Each is a process.
+    #: Each game in a batch is a process of its own.
     levels_per_batch = 8
 
 
@@ -61,9 +61,10 @@ class RetroGame(gym.Env[Any, Any]):
         self._process.kill()
         self._process.wait()
 
-    def _ask(self, message: Any) -> Any:
+    def _ask(self, message: object) -> Any:
         self._connection.send(message)
-        if isinstance(answer := self._connection.recv(), Exception):
+        answer = self._connection.recv()
+        if isinstance(answer, Exception):
             self.close()
             raise ValueError(f"stable-retro failed: {' '.join(str(answer).split())}") from answer
         return answer

@@ -11,7 +11,10 @@ from sb3_fruitbot.common.checks import check_choice, check_integer
 
 #: Rows and columns moved by each action.
 _MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
-_BOARD, _BODY, _HEAD, _APPLE = (45, 52, 48), (70, 160, 90), (150, 230, 150), (225, 70, 60)
+_BOARD = (45, 52, 48)
+_BODY = (70, 160, 90)
+_HEAD = (150, 230, 150)
+_APPLE = (225, 70, 60)
 _CELL_PIXELS = 16
 
 
@@ -84,7 +87,8 @@ class SnakeEnv(gym.Env[np.ndarray, Any]):
             self.apple = divmod(int(self.np_random.integers(self.size**2)), self.size)
 
     def _neighbour(self, direction: int) -> tuple[int, int]:
-        (row, column), (down, right) = self.body[0], _MOVES[direction]
+        row, column = self.body[0]
+        down, right = _MOVES[direction]
         return row + down, column + right
 
     def _is_blocked(self, cell: tuple[int, int]) -> bool:

@@ -13,7 +13,7 @@ from sb3_fruitbot.envs.wrappers import Reset, Step
 
 
 class FrameTally(gym.Wrapper[Any, Any, Any, Any]):
-    """Goes inside the wrappers, and notes the reward of each frame."""
+    """The innermost wrapper. It counts the game's frames, and keeps the reward of each."""
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
@@ -33,7 +33,7 @@ class FrameTally(gym.Wrapper[Any, Any, Any, Any]):
 
 class ScoreKeeper(gym.Wrapper[Any, Any, Any, Any]):
     """
-    Goes outside the wrappers, and reports from ``tally`` when the game is over.
+    The outermost wrapper. When the game is over, it puts the game's own score and frames from ``tally`` into the info.
 
     :param metrics: Keys of the last info to add to SB3's ``episode`` record
     :param raw_rewards: Return the game's own rewards in place of the wrappers'
@@ -62,7 +62,8 @@ class ScoreKeeper(gym.Wrapper[Any, Any, Any, Any]):
         return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Step:
-        tally, frames_before = self._tally, len(self._tally.rewards)
+        tally = self._tally
+        frames_before = len(tally.rewards)
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._actions.append(action)
         game_reward = sum(tally.rewards[frames_before:])
@@ -73,7 +74,9 @@ class ScoreKeeper(gym.Wrapper[Any, Any, Any, Any]):
             metrics = {name: float(info[name]) for name in self._metrics}
             episode = {"r": sum(tally.rewards), "l": len(self._actions), "episode_frames": len(tally.rewards), **metrics}
             info.update(episode=episode, episode_actions=self._actions, episode_rewards=tally.rewards, metrics=metrics)
-        return observation, game_reward if self._raw_rewards else reward, terminated, truncated, info
+        if self._raw_rewards:
+            reward = game_reward
+        return observation, reward, terminated, truncated, info
 
     def _game_goes_on(self, truncated: bool) -> bool:
         """SB3's ``EpisodicLifeEnv`` ends an episode with each life, and starts a new game only after the last."""
@@ -97,8 +100,10 @@ class OneEpisode(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
         if self._last_observation is not None:
             return self._last_observation, {}
-        seed, self._started = None if self._started else self._seed, True
-        return self.env.reset(seed=seed)
+        if self._started:
+            return self.env.reset()
+        self._started = True
+        return self.env.reset(seed=self._seed)
 
     def step(self, action: Any) -> Step:
         if self._last_observation is not None:

@@ -27,8 +27,10 @@ class TrainingOnlyWrapper(VecEnvWrapper):
 @dataclass(frozen=True)
 class Wrappers:
     """
-    Those of an entry: around each env, around the batch, and then a stack of frames.
+    An entry's wrappers, in the order in which they are applied.
 
+    :param single: Gymnasium wrappers, around each env
+    :param batched: SB3's wrappers, around the batch
     :param observation_statistics: A model's own, if it was trained on normalised observations. They apply outside training.
     """
 
@@ -39,7 +41,8 @@ class Wrappers:
 
     @classmethod
     def from_entry(cls, entry: Mapping[str, Any]) -> "Wrappers":
-        single, batched = (parse_parts(key, entry.get(key)) for key in ("env_wrapper", "vec_env_wrapper"))
+        single = parse_parts("env_wrapper", entry.get("env_wrapper"))
+        batched = parse_parts("vec_env_wrapper", entry.get("vec_env_wrapper"))
         return cls(single, batched, entry.get("frame_stack"))
 
     def wrap_batch(self, env: VecEnv, training: bool) -> VecEnv:
@@ -67,7 +70,7 @@ def _without_training_wrappers(env: VecEnv) -> VecEnv:
 
 class Interface(NamedTuple):
     """
-    How a task looks through its wrappers.
+    The spaces and the timing of a task's env, with all its wrappers.
 
     :param frames_per_step: The most game frames that a step plays
     :param action_names: May be empty
@@ -100,7 +103,7 @@ class Task(ABC):
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
-        """Spelt out in full, so that equal settings compare equal however they were typed."""
+        """The game's options with all defaults filled in, so that equal settings compare equal however they were typed."""
         return self.options
 
     @property
@@ -109,7 +112,7 @@ class Task(ABC):
 
     @property
     def trained_levels(self) -> list[Levels]:
-        """What training on this task shows a model."""
+        """The levels that a model sees when it trains on this task."""
         return [self.levels]
 
     @property
@@ -149,7 +152,7 @@ class Task(ABC):
         """Refuse to go on training a model that has seen what this task must keep unseen."""
 
     def changed(self, game: str | None, visuals: Mapping[str, bool]) -> "Task":
-        """Another game, or other looks, under the same wrappers."""
+        """This task with another game or other visual options, and the same wrappers."""
         raise ValueError(
             f"Only a Procgen model can be played on another game or with other visuals, and this is {self.game}'s"
         )
@@ -175,7 +178,7 @@ class Task(ABC):
 
     @abstractmethod
     def final_tests(self, split: Split) -> Mapping[str, "Task"]:
-        """What a finished model plays, by label. The last is the headline."""
+        """The tasks that a finished model is scored on, by their labels. The last gives its main score."""
 
     @abstractmethod
     def count_tests(self, planned: int | None, frames: int | None) -> int:
@@ -228,5 +231,7 @@ class Task(ABC):
 def count_frames(env: VecEnv) -> int:
     """The game frames that a training env has played."""
     # A VecEnvWrapper looks up what it lacks in the envs inside it.
-    monitor: Any = unwrap_vec_wrapper(env, VecMonitor)
-    return int(monitor.frames_played if hasattr(monitor, "frames_played") else sum(env.get_attr("frames_played")))
+    monitor = unwrap_vec_wrapper(env, VecMonitor)
+    if monitor is not None and hasattr(monitor, "frames_played"):
+        return int(monitor.frames_played)
+    return int(sum(env.get_attr("frames_played")))

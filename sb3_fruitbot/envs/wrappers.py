@@ -6,6 +6,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from PIL import Image
 
 from sb3_fruitbot.common.checks import check_choice, check_integer, check_number
@@ -84,7 +85,8 @@ class ShrinkFrames(gym.ObservationWrapper[Any, Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any], size: int = 64) -> None:
         super().__init__(env)
-        space, size = env.observation_space, check_integer("size", size, 1, 1024)
+        space = env.observation_space
+        size = check_integer("size", size, 1, 1024)
         shape = space.shape or ()
         self._is_channels_first = len(shape) == 3 and shape[0] in (1, 3) and shape[2] not in (1, 3)
         is_image = len(shape) == 2 or (len(shape) == 3 and (self._is_channels_first or shape[2] in (1, 3)))
@@ -172,11 +174,16 @@ class StageRotation(gym.Wrapper[Any, Any, Any, Any]):
         self._index = -1
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
-        self._index = (self._index + 1 if seed is None else seed) % (1 + len(self._other_stages))
+        n_stages = 1 + len(self._other_stages)
+        if seed is None:
+            self._index = (self._index + 1) % n_stages
+        else:
+            self._index = seed % n_stages
         if self._index not in self._made:
             self._made[self._index] = self._make(self._other_stages[self._index - 1])
         # One generator runs through all stages, so the first seed decides every later episode.
-        generator, self.env = self.env.np_random, self._made[self._index]
+        generator = self.env.np_random
+        self.env = self._made[self._index]
         self.env.np_random = generator
         return self.env.reset(seed=seed, options=options)
 
@@ -184,8 +191,11 @@ class StageRotation(gym.Wrapper[Any, Any, Any, Any]):
         for env in self._made.values():
             env.close()
 
-    def _make(self, stage: Any) -> gym.Env[Any, Any]:
-        env = stage() if callable(stage) else gym.make(stage, render_mode=self.render_mode)
+    def _make(self, stage: EnvSpec | Callable[[], gym.Env[Any, Any]]) -> gym.Env[Any, Any]:
+        if isinstance(stage, EnvSpec):
+            env = gym.make(stage, render_mode=self.render_mode)
+        else:
+            env = stage()
         if env.action_space != self.action_space or env.observation_space.shape != self.observation_space.shape:
             raise ValueError(f"All stages need the same spaces, and those of {env} differ")
         return env

@@ -61,7 +61,9 @@ class EvaluationPlan:
         else:
             n_test = n_validation = check_integer("--eval-episodes", options.eval_episodes, 1, N_HELD_OUT_LEVELS)
 
-        every = settings.every if options.eval_freq is None else options.eval_freq
+        every = settings.every
+        if options.eval_freq is not None:
+            every = options.eval_freq
         early: tuple[int, ...] = ()
         if every is None:
             every = _FRAMES_PER_VALIDATION // frames_per_step

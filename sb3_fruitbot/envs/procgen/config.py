@@ -64,25 +64,29 @@ class GameConfig:
         remaining = N_LEVELS - start_level
         num_levels = check_integer("num_levels (0 for every level from start_level on)", num_levels, 0, remaining)
         levels = Levels(game, distribution_mode, start_level, start_level + (num_levels or remaining))
-        if distribution_mode == "exploration" and (level := GAMES[game].exploration_level):
-            levels = Levels(game, "hard", level, level + 1)
+        exploration_level = GAMES[game].exploration_level
+        if distribution_mode == "exploration" and exploration_level:
+            levels = Levels(game, "hard", exploration_level, exploration_level + 1)
         return cls(game, distribution_mode, levels, engine, visuals)
 
     def to_kwargs(self) -> dict[str, Any]:
         """The arguments of :meth:`parse` after the game."""
-        return {
+        kwargs = {
             "distribution_mode": self.distribution_mode,
             "num_levels": 0 if self.levels.stop == N_LEVELS else len(self.levels),
             "start_level": self.levels.start,
-            **({"engine": self.engine} if self.engine else {}),
-            **self.visual_options,
         }
+        if self.engine:
+            kwargs["engine"] = self.engine
+        return {**kwargs, **self.visual_options}
 
     @property
     def timeout(self) -> int:
         """Frames after which the game ends an episode."""
         game = GAMES[self.game]
-        return (self.distribution_mode == "memory" and game.memory_timeout) or game.timeout
+        if self.distribution_mode == "memory" and game.memory_timeout:
+            return game.memory_timeout
+        return game.timeout
 
     @property
     def engine_mode(self) -> str:

@@ -44,7 +44,10 @@ class ProcgenEnv(gym.Env[np.ndarray, Any]):
         if seed is not None:
             self._batch.seed(seed)
             self._next_first_frame = None
-        self._frame = self._batch.reset()[0] if self._next_first_frame is None else self._next_first_frame
+        if self._next_first_frame is None:
+            self._frame = self._batch.reset()[0]
+        else:
+            self._frame = self._next_first_frame
         self._next_first_frame = None
         return self._frame, dict(self._batch.reset_infos[0])
 

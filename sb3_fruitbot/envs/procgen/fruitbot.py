@@ -13,7 +13,9 @@ _MEAN_FRUIT = 14.5
 
 
 def count_presents(episode: Episode) -> int:
-    return max(1, round(episode.rewards[-1] / _PRESENT_REWARD)) if episode.completed else 0
+    if not episode.completed:
+        return 0
+    return max(1, round(episode.rewards[-1] / _PRESENT_REWARD))
 
 
 def count_food(episode: Episode) -> tuple[int, int]:
@@ -25,7 +27,7 @@ def count_food(episode: Episode) -> tuple[int, int]:
 
 
 def points_lost(episodes: Sequence[Episode]) -> dict[str, float]:
-    """Per episode, against all the fruit of an average level and both presents."""
+    """The mean points that an episode lost to each cause, compared with taking an average level's fruit and both presents."""
     fruit, other_food = np.mean([count_food(episode) for episode in episodes], axis=0).tolist()
     presents = np.array([count_presents(episode) for episode in episodes])
     return {

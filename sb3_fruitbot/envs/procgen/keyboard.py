@@ -1,4 +1,4 @@
-"""A person at the keys."""
+"""Playing a Procgen game with the keyboard."""
 
 from collections.abc import Collection
 from contextlib import closing
@@ -18,14 +18,17 @@ def action_for(held: Collection[str]) -> int:
     """The game takes a letter or the arrows, never both."""
     if letters := [key for key in _LETTERS if key in held]:
         return ACTION_NAMES.index(letters[0].upper())
-    sideways, upwards = ("right" in held) - ("left" in held), ("up" in held) - ("down" in held)
+    sideways = ("right" in held) - ("left" in held)
+    upwards = ("up" in held) - ("down" in held)
     return 3 * (sideways + 1) + upwards + 1
 
 
 def play_by_keyboard(config: GameConfig, title: str) -> float:
     """One episode, which waits for the first key. Return its score."""
     with closing(Window(title)) as window, closing(ProcgenVecEnv(config, 1)) as env:
-        frames, score, is_over = env.reset(), 0.0, False
+        frames = env.reset()
+        score = 0.0
+        is_over = False
         while not window.held(KEYS):
             window.show(frames[0])
         while not is_over:

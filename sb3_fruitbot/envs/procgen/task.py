@@ -118,11 +118,13 @@ class ProcgenTask(Task):
         known = [("training", levels) for levels in seen if not (split.is_fresh and levels.is_unlimited)]
         if split.train and split.validation:
             known.append(("validation", split.validation))
-        notes = [
-            f"{len(shared):,} of the {len(self.levels):,} levels overlap the {name} levels ({shared.describe()})."
-            for name, levels in known
-            if (shared := self.levels.overlap(levels))
-        ]
+        notes = []
+        for name, levels in known:
+            shared = self.levels.overlap(levels)
+            if shared:
+                notes.append(
+                    f"{len(shared):,} of the {len(self.levels):,} levels overlap the {name} levels ({shared.describe()})."
+                )
         if notes:
             return "requested", list(dict.fromkeys(notes))
         if split.is_fresh:
@@ -156,12 +158,15 @@ class ProcgenTask(Task):
         return self.wrappers.wrap_batch(env, training=False)
 
     def read_episode(self, last_info: Mapping[str, Any]) -> Episode:
-        actions, rewards = (last_info[key].tolist() for key in ("episode_actions", "episode_rewards"))
+        actions = last_info["episode_actions"].tolist()
+        rewards = last_info["episode_rewards"].tolist()
         return Episode(last_info["level_seed"], actions, rewards, last_info["level_complete"], is_crash(last_info))
 
     def episode_figures(self, episode: Episode) -> dict[str, Any]:
-        food = dict(zip(("fruit", "other_food"), count_food(episode), strict=True)) if self.game == "fruitbot" else {}
-        return {"completed": episode.completed, "crashed": episode.crashed, **food}
+        figures: dict[str, int | None] = {"completed": episode.completed, "crashed": episode.crashed}
+        if self.game == "fruitbot":
+            figures["fruit"], figures["other_food"] = count_food(episode)
+        return figures
 
     def statistics(self, episodes: Sequence[Episode]) -> dict[str, Any]:
         rows = [self.episode_figures(episode) for episode in episodes]
@@ -181,7 +186,8 @@ class ProcgenTask(Task):
     def replay(self, level: int, actions: Sequence[Any]) -> Iterator[tuple[np.ndarray, float]]:
         options: dict[str, Any] = self.env_kwargs | {"start_level": level, "num_levels": 1, "engine": None}
         with closing(ProcgenEnv(self.game, **options)) as env:
-            frame, score = env.reset()[0], 0.0
+            frame, _ = env.reset()
+            score = 0.0
             for action in actions:
                 yield frame, score
                 frame, reward, *_ = env.step(action)
@@ -193,7 +199,7 @@ class ProcgenTask(Task):
             return Interface(env.observation_space, env.action_space, self._frames_per_step(env), FRAMES_PER_SECOND, names)
 
     def _frames_per_step(self, env: VecEnv) -> int:
-        """Only a step tells how many frames another's wrapper plays. Starting the engine for one takes a while."""
+        """Our own wrappers say how many frames a step plays. With any other, a step is played to count them, which is slow."""
         parts = [*self.wrappers.single, *self.wrappers.batched]
         if all(dotted_path(part.load()).startswith("sb3_fruitbot.") for part in parts):
             return getattr(env, "n_frames", 1)

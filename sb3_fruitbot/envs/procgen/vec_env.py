@@ -68,7 +68,9 @@ class ProcgenVecEnv(VecEnv):
         self._engine_class = load_engine(config.engine)
         self._engine: Engine | None = None
         self._engine_pid = os.getpid()
-        self._window = Window(config.game) if self.render_mode == "human" else None
+        self._window: Window | None = None
+        if self.render_mode == "human":
+            self._window = Window(config.game)
         self._playing = np.arange(n_envs)
         self._frames = np.zeros((n_envs, *FRAME_SHAPE), dtype=np.uint8)
         self._levels = np.zeros(n_envs, dtype=np.int64)
@@ -84,11 +86,16 @@ class ProcgenVecEnv(VecEnv):
         self.choose_level: Callable[[], int] | None = None
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        return super().seed(None if seed is None else check_integer("seed", seed, 0))
+        if seed is not None:
+            seed = check_integer("seed", seed, 0)
+        return super().seed(seed)
 
     def set_options(self, options: list[dict] | dict | None = None) -> None:
-        for each in options if isinstance(options, list) else [options]:
-            refuse_reset_options(each)
+        if isinstance(options, list):
+            for each in options:
+                refuse_reset_options(each)
+        else:
+            refuse_reset_options(options)
 
     def reset(self) -> np.ndarray:
         if self._engine is None or self._seeds[0] is not None or self._engine_pid != os.getpid():
@@ -109,7 +116,8 @@ class ProcgenVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         engine = self._running_engine()
-        rows, self._actions = self._actions, None
+        rows = self._actions
+        self._actions = None
         if rows is None:
             raise RuntimeError("Call step_async() before each step_wait()")
         row_length = rows.shape[1]
@@ -175,7 +183,9 @@ class ProcgenVecEnv(VecEnv):
 
     def render(self, mode: str | None = None) -> np.ndarray | None:
         # The window draws every frame as it is played.
-        return None if self._window and mode in (None, "human") else super().render(mode)
+        if self._window and mode in (None, "human"):
+            return None
+        return super().render(mode)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
@@ -211,7 +221,10 @@ class ProcgenVecEnv(VecEnv):
 
     def _start_episodes(self, env_ids: np.ndarray) -> None:
         # Neither engine takes a level at a reset, so an env is reset until the wanted one comes up.
-        wanted, waiting = {env_id: self.choose_level() for env_id in env_ids} if self.choose_level else {}, env_ids
+        wanted = {}
+        if self.choose_level is not None:
+            wanted = {env_id: self.choose_level() for env_id in env_ids}
+        waiting = env_ids
         while len(waiting) > 0:
             self._frames[waiting], self._levels[waiting] = self._running_engine().reset(waiting)
             waiting = np.array([env_id for env_id, level in wanted.items() if self._levels[env_id] != level])
@@ -287,5 +300,7 @@ def make_procgen_vec_env(
         Its other options may be given at their defaults.
     """
     config = GameConfig.parse(game, distribution_mode, num_levels, start_level, engine, **visual_options)
-    monitor_file = None if monitor_dir is None else str(Path(monitor_dir, MONITOR_FILE))
+    monitor_file = None
+    if monitor_dir is not None:
+        monitor_file = str(Path(monitor_dir, MONITOR_FILE))
     return VecMonitor(ProcgenVecEnv(config, n_envs, seed, render_mode), monitor_file, MONITOR_KEYS)

@@ -3,11 +3,12 @@ Batched wrappers for Procgen. All take plain data, so they can be named in YAML 
 Each keeps that data as ``arguments``, from which a model's record names it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
@@ -29,30 +30,35 @@ class _VecActionTable(VecEnvWrapper):
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         values = self.venv.get_attr(attr_name, indices)
-        translators = {
+        translators: dict[str, Callable[..., object]] = {
             "mirrored_actions": self._mirror_table,
             "action_names": self._name_table,
             "action_keys": self._key_table,
             "action_moves": self._move_table,
         }
-        return list(map(translators[attr_name], values)) if attr_name in translators else values
+        if attr_name not in translators:
+            return values
+        return [translators[attr_name](value) for value in values]
 
-    def _key_table(self, keys: Any) -> np.ndarray:
+    def _key_table(self, keys: ArrayLike) -> np.ndarray:
         return np.asarray(keys)[self._table].reshape(len(self._table), -1)
 
-    def _move_table(self, moves: Any) -> list[list[int]]:
+    def _move_table(self, moves: ArrayLike) -> list[list[int]]:
         """A timed action moves by the sum of its frames."""
         return np.asarray(moves)[self._table].reshape(len(self._table), -1, 2).sum(axis=1).tolist()
 
-    def _name_table(self, names: Any) -> list[str]:
+    def _name_table(self, names: Sequence[str]) -> list[str]:
         """A timed action is named by its first key and the frames for which that is held, as in ``left x3``."""
         rows = self._table.reshape(len(self._table), -1)
-        return [names[row[0]] + (f" x{np.sum(row == row[0])}" if len(row) > 1 else "") for row in rows]
+        if rows.shape[1] == 1:
+            return [names[row[0]] for row in rows]
+        return [f"{names[row[0]]} x{np.sum(row == row[0])}" for row in rows]
 
     def _mirror_table(self, mirrored_actions: Sequence[int] | None) -> list[int] | None:
         if mirrored_actions is None:
             return None
-        rows, mirrored_rows = self._table.tolist(), np.take(mirrored_actions, self._table).tolist()
+        rows = self._table.tolist()
+        mirrored_rows = np.take(mirrored_actions, self._table).tolist()
         if any(row not in rows for row in mirrored_rows):
             raise ValueError(f"Flipping frames needs the mirror image of each action, and {rows} lack some")
         return [rows.index(row) for row in mirrored_rows]
@@ -157,7 +163,7 @@ class VecMirror(TrainingOnlyWrapper):
         if venv.action_space != spaces.Discrete(N_ACTIONS):
             raise ValueError("VecMirror needs the game's own actions: put it before the wrappers that change them")
         super().__init__(venv)
-        self.arguments: dict[str, Any] = {}
+        self.arguments: dict[str, object] = {}
 
     def reset(self) -> VecEnvObs:
         return self._mirror_frames(self.venv.reset())

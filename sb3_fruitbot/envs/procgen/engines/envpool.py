@@ -55,7 +55,8 @@ class EnvpoolEngine(Engine):
             advice = _MISSING_QT.get(sys.platform, "Install envpool again")
             raise ImportError(f"envpool's Procgen needs Qt 5 ({error}). {advice}") from error
         # If envpool was imported before Qt was loaded, this module has given up on the games.
-        if "ProcgenEnvSpec" not in vars(games := sys.modules["envpool.procgen"]):
+        games = sys.modules["envpool.procgen"]
+        if "ProcgenEnvSpec" not in vars(games):
             importlib.reload(games)
         return importlib.import_module("envpool")
 
@@ -74,7 +75,9 @@ class EnvpoolEngine(Engine):
 def _load_qt_from_wheel() -> None:
     """envpool links to Qt 5 on Linux. Loading the PyQt5-Qt5 wheel's copy first spares users a system Qt."""
     spec = importlib.util.find_spec("PyQt5")
-    for folder in (spec and spec.submodule_search_locations) or ():
+    if spec is None:
+        return
+    for folder in spec.submodule_search_locations or ():
         for name in ("libQt5Core.so.5", "libQt5Gui.so.5"):
             library = Path(folder, "Qt5", "lib", name)
             if library.exists():
