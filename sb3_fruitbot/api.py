@@ -11,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_fruitbot.callbacks.attached import CALLBACKS_ATTRIBUTE
 from sb3_fruitbot.common.lookup import resolve
 from sb3_fruitbot.common.trust import trusting_code
 from sb3_fruitbot.evaluation.eval_callback import layered_as_in_training
@@ -107,16 +108,17 @@ def make(
     device: str = "auto",
 ) -> tuple[BaseAlgorithm, VecEnv]:
     """
-    A preset's untrained model and its training env, for a loop of your own. The arguments are those of :func:`train`.
+    A preset's untrained model and its training env, for a loop of your own. Its ``learn`` runs the preset's callbacks.
+    The arguments are those of :func:`train`.
 
     >>> model, env = make("fruitbot", overrides={"n_envs": 2, "batch_size": 32})
     >>> model.predict(env.reset())[0].shape
     (2,)
     """
     spec = choose_spec(env, preset, algo, seed, None, overrides)
-    if callbacks := [type(callback).__name__ for callback in spec.make_callbacks()]:
-        warnings.warn(f"These settings call for {', '.join(callbacks)}, which you must pass to learn() yourself", stacklevel=2)
-    model, record = make_model(spec, seed, device=device), make_record(spec, RunOptions(), None)
+    model = make_model(spec, seed, device=device)
+    setattr(model, CALLBACKS_ATTRIBUTE, spec.make_callbacks())
+    record = make_record(spec, RunOptions(), None)
     restore_normalizer(model, record)
     record.keep_private()
     setattr(model, RECORD_ATTRIBUTE, record.to_dict())

@@ -8,8 +8,9 @@ import pytest
 import torch as th
 import yaml
 from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import CallbackList
 
-from sb3_fruitbot import ImpalaCNN, ProcgenPPO, evaluate, load, make, train
+from sb3_fruitbot import ImpalaCNN, LinearEntropyCallback, ProcgenPPO, evaluate, load, make, train
 from sb3_fruitbot.storage.shipped import PRETRAINED
 from tests.helpers import TINY_RUN, TINY_SIZES, run_cli, run_zoo, saved, weights
 
@@ -70,8 +71,17 @@ def test_make_gives_the_presets_untrained_model_for_a_loop_of_ones_own(tiny_run)
     assert (model.num_timesteps, env.num_envs, env.action_space.n) == (0, 4, 7)
     assert th.equal(weights(model.learn(256).policy), weights(saved(tiny_run / "fruitbot.zip").policy))
     assert evaluate(model, num_levels=1).train_frames == env.unwrapped.frames_played
-    with pytest.warns(UserWarning, match="LinearEntropyCallback, which you must pass"):
-        make(overrides=TINY_SIZES | {"ent_coef": "lin_0.1"})
+
+
+def test_a_made_model_learns_with_its_presets_callbacks_whether_or_not_they_are_passed():
+    def learn(**options):
+        model, _ = make(seed=1, overrides=TINY_SIZES | {"ent_coef": "lin_0.1"})
+        return weights(model.learn(256, **options).policy)
+
+    run = train(seed=1, overrides=TINY_SIZES | {"ent_coef": "lin_0.1", "n_timesteps": 256}, verbose=0)
+    for callback in (None, lambda *_: True, CallbackList([LinearEntropyCallback()])):
+        assert th.equal(learn(callback=callback), weights(run.model.policy))
+    assert not th.equal(learn(callback=LinearEntropyCallback(final_ent_coef=0.1)), weights(run.model.policy))
 
 
 def test_load_gives_the_env_that_a_model_must_be_played_in(recwarn):

@@ -47,6 +47,14 @@ def name_of_instance(class_path: str, arguments: str) -> str:
     return f"{class_path}(#{_fingerprint(arguments)})"
 
 
+def without_passwords(text: str) -> str:
+    """
+    >>> without_passwords("--storage postgresql://ada:secret@example.org/study")
+    '--storage postgresql://example.org/study'
+    """
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
 def without_home(text: str) -> str:
     """``text`` with ``~`` for the user's home folder, wherever a path starts with that."""
     home = Path.home()

@@ -110,7 +110,6 @@ class TrainedModel:
     def _in_memory(cls, model: BaseAlgorithm, options: ModelOptions) -> "TrainedModel":
         info = ModelInfo.of(vars(model))
         run, gaps = _known_training(info, Origin.of_model(model, info.run), model.env, options)
-        gaps.pop("predict", None)
         if PLAYERS_ATTRIBUTE in vars(model):
             run = run.changed(hyperparams=run.hyperparams | {"player": getattr(model, PLAYERS_ATTRIBUTE)})
         return cls._with_task(model, info, run, gaps, options)
@@ -120,6 +119,11 @@ class TrainedModel:
         device = options.get("device", "auto")
         run, gaps = _known_training(file.info, file.origin, None, options)
         algorithm = run.hyperparams.get("algorithm")
+        if file.info.own_predict and not algorithm:
+            raise ValueError(
+                f"{file.path} was trained by {file.info.own_predict}, whose own predict is not in the file. "
+                "Load it with that class, and pass the model to evaluate"
+            )
         model: Predictor
         # Only the whole model can act otherwise than its policy.
         if algorithm and has_own_predict(resolve("algorithm", algorithm)):

@@ -19,6 +19,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_fruitbot.callbacks.attached import CALLBACKS_ATTRIBUTE, with_attached_callbacks
 from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE, skips_players, without_players
 from sb3_fruitbot.integrations import patch
 from sb3_fruitbot.planner.policy import PlannerPolicy
@@ -39,7 +40,7 @@ def patch_sb3() -> None:
         patch(with_predict, "predict", _predict)
     patch(OffPolicyAlgorithm, "_sample_action", _sample_action)
     # This comes before the patch of PPO's, which takes the inherited method as it is then.
-    patch(BaseAlgorithm, "_excluded_save_params", _exclude_players)
+    patch(BaseAlgorithm, "_excluded_save_params", _exclude_our_objects)
     for algorithm, policies in POLICIES.items():
         algorithm.policy_aliases.update({policy.__name__: policy for policy in policies})
     for algorithm in (PPO, RecurrentPPO):
@@ -82,8 +83,8 @@ def _sample_action(
         return stock(model, *args, **kwargs)
 
 
-def _exclude_players(stock: Callable[..., list[str]], model: BaseAlgorithm) -> list[str]:
-    return [*stock(model), PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE]
+def _exclude_our_objects(stock: Callable[..., list[str]], model: BaseAlgorithm) -> list[str]:
+    return [*stock(model), PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE, CALLBACKS_ATTRIBUTE]
 
 
 def _train(stock: Callable[..., None], model: BaseAlgorithm) -> None:
@@ -155,6 +156,7 @@ def _setup_learn(
 ) -> tuple[int, BaseCallback]:
     check_algorithm(model)
     history.note_training(model, reset_num_timesteps)
+    callback = with_attached_callbacks(model, callback)
     return stock(model, total_timesteps, callback, reset_num_timesteps, *args, **kwargs)
 
 

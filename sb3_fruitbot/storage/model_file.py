@@ -15,6 +15,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule, get_device
 
+from sb3_fruitbot.callbacks.attached import CALLBACKS_ATTRIBUTE
 from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE
 from sb3_fruitbot.common.trust import NeedsCodeError, digest_of, is_trusted
 from sb3_fruitbot.common.user_modules import describe_missing
@@ -30,7 +31,7 @@ from sb3_fruitbot.storage.record import RunRecord
 
 _PICKLE_KEY = ":serialized:"
 #: SB3 would make the env that a file names, and write where it says. It works the schedule out again.
-_NEVER_LOADED = ("env", "tensorboard_log", "lr_schedule", PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE)
+_NEVER_LOADED = ("env", "tensorboard_log", "lr_schedule", PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE, CALLBACKS_ATTRIBUTE)
 
 
 class ModelFile:

@@ -19,6 +19,7 @@ class ModelInfo:
     :param gaps: A sentence for each thing that ``run`` assumes or lacks, by its topic
     :param unknown_wrappers: The classes of the batched wrappers that it last trained under, and that ``run`` may lack
     :param env_wrappers: The same for the wrappers of each env
+    :param own_predict: The name of the class that last trained it, if that has a ``predict`` of its own
     """
 
     run: RunRecord | None
@@ -27,6 +28,7 @@ class ModelInfo:
     gaps: Mapping[str, str]
     unknown_wrappers: Sequence[str] = ()
     env_wrappers: Sequence[str] = ()
+    own_predict: str | None = None
 
     @classmethod
     def of(cls, attributes: Mapping[str, Any], source: object = "The model") -> "ModelInfo":
@@ -43,7 +45,7 @@ class ModelInfo:
             return cls(run, steps, steps_left, {})
         history = migrate_history(attributes[HISTORY_ATTRIBUTE])
         run, gaps = _with_history(run, history, steps)
-        return cls(run, steps, steps_left, gaps, history["unknown_wrappers"], history["env_wrappers"])
+        return cls(run, steps, steps_left, gaps, history["unknown_wrappers"], history["env_wrappers"], history["own_predict"])
 
 
 def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) -> tuple[RunRecord, dict[str, str]]:
@@ -60,15 +62,9 @@ def _with_history(run: RunRecord | None, history: dict[str, Any], steps: int) ->
     if not history["is_whole"]:
         levels.append(ASSUMED_TRAINING_LEVELS)
         gaps["levels"] = "The model does not say what it was first trained on. The labels assume levels 0-199."
-    if history["own_predict"]:
-        gaps["predict"] = (
-            f"The model was trained by {history['own_predict']}, whose own predict is not in its file, and is not used. "
-            "To score that, load the model with its class, and pass it to evaluate."
-        )
 
     latest = RunRecord(game=history["game"], algo="", seed=None, hyperparams=entry, earlier_levels=levels)
     if run:
-        latest = latest.after(run).changed(
-            algo=run.algo, seed=run.seed, reward_statistics=run.reward_statistics, pickles=run.pickles, private=run.private
-        )
+        kept = run.model_dump(include={"algo", "seed", "reward_statistics", "pickles", "private", "code"})
+        latest = latest.after(run).changed(**kept)
     return latest.changed(frames=latest.frames + frames_in(history, steps)), gaps

@@ -30,6 +30,7 @@ from sb3_fruitbot.common.privacy import (
     name_of_secret,
     stands_for_secret,
     without_home,
+    without_passwords,
 )
 from sb3_fruitbot.common.trust import NeedsCodeError, state_folder
 from sb3_fruitbot.common.user_modules import describe_missing, search_beside_source
@@ -90,7 +91,7 @@ def without_secrets(text: str, settings: Mapping[str, Any]) -> str:
     for name, value in as_data(settings)[1].items():
         if isinstance(value, _Secret):
             text = text.replace(value.text, name)
-    return without_home(text)
+    return without_home(without_passwords(text))
 
 
 def pickle_objects(settings: Mapping[str, Any]) -> Pickles:

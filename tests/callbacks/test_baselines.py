@@ -45,7 +45,6 @@ def test_a_stock_policy_is_warned_of():
 
 
 @pytest.mark.parametrize("policy", ["ProcgenCnnPolicy", "CnnPolicy"])
-@pytest.mark.filterwarnings("ignore:These settings call for")
 def test_the_paper_preset_starts_from_glorots_weights_and_sb3s_heads(policy):
     model, env = make(preset="paper", seed=0, overrides={"policy": policy, "n_envs": 4, "batch_size": 32})
     extractor = model.policy.features_extractor
@@ -64,7 +63,6 @@ def test_pooling_is_padded_as_in_tensorflow(side, expected):
 
 
 @pytest.mark.parametrize("preset", ["paper", "plr", "drac", "ppg", "cs182"])
-@pytest.mark.filterwarnings("ignore:These settings call for")
 def test_the_papers_presets_have_their_originals_options(preset):
     model, _ = make(preset=preset, overrides={"n_envs": 2, "n_steps": 4, "batch_size": 8})
     assert not model.bootstrap_timeouts

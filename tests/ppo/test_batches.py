@@ -64,7 +64,6 @@ def test_a_batch_has_each_steps_own_reward_end_and_targets(kind):
         assert th.equal(batch.dones[batch.mask], counts == 4) and th.equal(batch.targets["timeouts"], batch.dones)
 
 
-@pytest.mark.filterwarnings("ignore:These settings call for")
 @pytest.mark.parametrize("preset", ["ppo", "general"])
 def test_the_rewards_are_the_games_own_under_penalties_and_scaling(preset):
     model, env = make("fruitbot", preset=preset, seed=0, overrides=TINY_SIZES | {"n_steps": 64})

@@ -211,3 +211,16 @@ def test_settings_that_would_waste_the_run_get_a_warning(preset, changes, messag
 )
 def test_the_presets_get_no_warning(preset):
     assert choose_spec("fruitbot", preset).game == "fruitbot"
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"net_arch": [10**9]},
+        {"net_arch": {"pi": [60_000, 60_000], "vf": []}},
+        {"features_extractor_class": "nature_cnn", "features_extractor_kwargs": {"features_dim": 10**9}},
+    ],
+)
+def test_sb3s_own_layers_have_limits_too(sizes):
+    with pytest.raises(ValueError, match=r"net_arch|features_dim"):
+        make("fruitbot", overrides={"policy": "CnnPolicy", "policy_kwargs": sizes})

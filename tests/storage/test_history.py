@@ -129,10 +129,12 @@ def test_frames_are_counted_under_a_wrapper_that_is_not_ours(in_tmp_path):
     assert choose_spec("fruitbot", entry, frames=160).entry.n_timesteps == 40
 
 
-def test_a_predict_that_the_file_does_not_hold_is_stated(in_tmp_path):
+def test_a_model_without_its_own_predict_is_refused(in_tmp_path):
     class Mine(PPO):
         def predict(self, *args, **kwargs):
             return super().predict(*args, **kwargs)
 
     Mine("ProcgenCnnPolicy", make_procgen_vec_env(), n_steps=4, batch_size=4, policy_kwargs=TINY_IMPALA).learn(4).save("model")
-    assert "trained by Mine, whose own predict is not in its file" in evaluate("model", num_levels=1).notes[0]
+    with pytest.raises(ValueError, match="trained by Mine, whose own predict is not in the file"):
+        evaluate("model", num_levels=1)
+    assert evaluate(Mine.load("model"), num_levels=1).episodes

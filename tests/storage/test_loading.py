@@ -61,7 +61,7 @@ RECIPES = [name for name in list_presets() if {"fruitbot", "procgen"} & shipped_
 
 
 @pytest.mark.parametrize("preset", RECIPES)
-@pytest.mark.filterwarnings("ignore:These settings call for", "ignore:Training and eval env")
+@pytest.mark.filterwarnings("ignore:Training and eval env")
 def test_the_loaded_env_serves_an_eval_callback(preset):
     algo = "ppo_lstm" if "lstm" in preset else "ppo"
     sizes = {"n_envs": 2, "n_steps": 16, "batch_size": 16, "n_epochs": 1}
