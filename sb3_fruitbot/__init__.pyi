@@ -56,3 +56,5 @@ from .report.frames import read_curves as read_curves
 from .report.frames import read_runs as read_runs
 
 __version__: str
+from .networks import SymmetricCNN as SymmetricCNN
+from .ppo.foresight import PredictChanges as PredictChanges

@@ -7,11 +7,11 @@ SB3's ``Monitor`` and ``CheckpointCallback`` and Gymnasium's ``RecordVideo`` are
 import re
 
 _OUR_PARTS = """
-    ColumnCNN ImpalaCNN MlpEncoder MotionCNN NatureCNN PlayerCenteredCNN RobotCenteredCNN Muon
+    ColumnCNN ImpalaCNN MlpEncoder MotionCNN NatureCNN PlayerCenteredCNN RobotCenteredCNN SymmetricCNN Muon
     GatedLinearHead GaussianMixtureHead LinearHead
     DoubleDuelingPolicy GmmCnnLstmPolicy GmmCnnPolicy GmmMlpPolicy MirrorCnnLstmPolicy MirrorCnnPolicy PlannerPolicy
     ProcgenCnnLstmPolicy ProcgenCnnPolicy
-    AuxiliaryValue PredictEvents PredictLastAction FrameRolloutBuffer PrioritizedReplayBuffer
+    AuxiliaryValue PredictChanges PredictEvents PredictLastAction FrameRolloutBuffer PrioritizedReplayBuffer
     CuriosityCallback LevelReplayCallback LikeBaselinesCallback LinearEntropyCallback LossPenaltyCallback RoomCountCallback
     ScaledEntropyCallback
     AvoidRepeatsPlayer MirrorPlayer

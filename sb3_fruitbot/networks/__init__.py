@@ -8,12 +8,14 @@ from sb3_fruitbot.networks.mlp import MlpEncoder
 from sb3_fruitbot.networks.motion import MotionCNN
 from sb3_fruitbot.networks.player_centered import PlayerCenteredCNN
 from sb3_fruitbot.networks.robot_centered import RobotCenteredCNN
+from sb3_fruitbot.networks.symmetric import SymmetricCNN
 
 EXTRACTORS: dict[str, type[BaseFeaturesExtractor]] = {
     "impala_cnn": ImpalaCNN,
     "nature_cnn": NatureCNN,
     "motion_cnn": MotionCNN,
     "player_centered_cnn": PlayerCenteredCNN,
+    "symmetric_cnn": SymmetricCNN,
     "column_cnn": ColumnCNN,
     "robot_centered_cnn": RobotCenteredCNN,
     "mlp": MlpEncoder,

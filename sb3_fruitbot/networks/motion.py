@@ -51,11 +51,16 @@ def stem(channels: int, depth: int, patch: int) -> list[nn.Module]:
     return [MotionPatches(channels, depth, patch), nn.ReLU(inplace=True), nn.Conv2d(depth, depth, 3, padding=1)]
 
 
-def later_stages(depths: Sequence[int], n_blocks: int) -> list[nn.Module]:
+def halving_pool(side: int = 3) -> nn.Module:
+    """:param side: 2 or 3"""
+    return nn.MaxPool2d(side, stride=2, padding=side - 2)
+
+
+def later_stages(depths: Sequence[int], n_blocks: int, pool_side: int = 3) -> list[nn.Module]:
     """The layers of every stage but the first."""
     layers: list[nn.Module] = []
     for previous, depth in pairwise(depths):
-        layers += [nn.MaxPool2d(3, stride=2, padding=1), nn.Conv2d(previous, depth, 1)]
+        layers += [halving_pool(pool_side), nn.Conv2d(previous, depth, 1)]
         layers += [ResidualBlock(depth) for _ in range(n_blocks)]
     return layers
 
@@ -94,7 +99,7 @@ class MotionCNN(BaseFeaturesExtractor):
         check_weight_count(type(self).__name__, n_weights, "depths, n_blocks or features_dim")
         self.cnn = nn.Sequential(
             *stem(channels, depths[0], patch),
-            nn.MaxPool2d(3, stride=2, padding=1),
+            halving_pool(),
             *(ResidualBlock(depths[0]) for _ in range(n_blocks)),
             *later_stages(depths, n_blocks),
             nn.ReLU(),

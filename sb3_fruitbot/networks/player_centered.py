@@ -12,11 +12,13 @@ from sb3_fruitbot.networks.context import ChannelGate, QueryBlock, pool, standar
 from sb3_fruitbot.networks.images import image_shape
 from sb3_fruitbot.networks.impala import ResidualBlock
 from sb3_fruitbot.networks.locator import Location, Locator
-from sb3_fruitbot.networks.motion import count_weights, later_stages, stem
+from sb3_fruitbot.networks.motion import count_weights, halving_pool, later_stages, stem
 from sb3_fruitbot.networks.sizes import MAX_LAYERS, check_weight_count, check_width, check_widths
 from sb3_fruitbot.networks.surroundings import DIRECTIONS, OffsetTable, Steering, Window
 
 _WINDOW_SIDE = 7
+#: What a mirror multiplies each of the bearings by.
+BEARING_SIGNS = (1.0, 1.0, *(1.0, 1.0, 1.0, 1.0, 1.0), *(-1.0, -1.0, -1.0, 1.0, 1.0))
 
 
 def _bearings(rows: th.Tensor, columns: th.Tensor) -> list[th.Tensor]:
@@ -47,6 +49,8 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 
     cpu_chunk_size = 256
     accepts_bytes = True
+    #: Of the pools that halve the grid.
+    pool_side = 3
 
     def __init__(
         self,
@@ -79,13 +83,14 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         self.locator = Locator(depth, grid, check_number("centre_bonus", centre_bonus, 0))
         self.window = Window(grid, _WINDOW_SIDE)
         self.near = nn.Linear(_WINDOW_SIDE**2 * depth, n_near)
-        self.steering = Steering(depth, grid, _WINDOW_SIDE, depth) if steering else None
+        self.steering = Steering(depth, grid, _WINDOW_SIDE, depth, self.pool_side) if steering else None
 
-        self.bearings = OffsetTable(grid, _bearings, stride=2)
+        self.pool = halving_pool(self.pool_side)
+        self.bearings = OffsetTable(grid, _bearings, self.pool_side)
         self.query = QueryBlock(depth, len(self.bearings.targets)) if query else nn.Identity()
         self.place = nn.Linear(self.bearings.n_functions, depth, bias=False)
         blocks = [ResidualBlock(depth) for _ in range(n_blocks)]
-        self.stages = nn.Sequential(*blocks, ChannelGate(depth), *later_stages(depths, n_blocks), nn.ReLU())
+        self.stages = nn.Sequential(*blocks, ChannelGate(depth), *later_stages(depths, n_blocks, self.pool_side), nn.ReLU())
         n_mixed = self.features_dim - n_pulls
         self.output = nn.Sequential(nn.Linear(n_views, n_mixed), nn.LayerNorm(n_mixed), nn.ReLU())
 
@@ -97,7 +102,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         """:param observations: Floats from 0 to 1, as SB3's policies pass them, or the frames' own bytes"""
         images = self.stem(observations)
         cells = _as_cells(images)
-        coarse = nn.functional.max_pool2d(images, 3, stride=2, padding=1)
+        coarse = self.pool(images)
         if self._ask_guide is None:
             location = self.locator(cells)
         else:

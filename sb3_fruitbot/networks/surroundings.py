@@ -14,11 +14,11 @@ _PULL_SCALE = 3.0
 
 class OffsetTable(nn.Module):
     """
-    Fixed functions of each cell's offset from the player.
+    Fixed functions of the offset from the player to each cell of the grid, once a pool has halved that.
 
     :param grid: The rows and columns of cells
     :param functions: Given the offsets in rows and in columns, returns the value of each function at them
-    :param stride: Give the values of only every ``stride``-th row and column
+    :param pool_side: Of that pool
     """
 
     values: th.Tensor
@@ -26,18 +26,22 @@ class OffsetTable(nn.Module):
     origins: th.Tensor
 
     def __init__(
-        self, grid: tuple[int, int], functions: Callable[[th.Tensor, th.Tensor], list[th.Tensor]], stride: int = 1
+        self, grid: tuple[int, int], functions: Callable[[th.Tensor, th.Tensor], list[th.Tensor]], pool_side: int
     ) -> None:
         super().__init__()
         height, width = grid
         offsets = th.cartesian_prod(th.arange(1 - height, height), th.arange(1 - width, width)).float()
+        # A pool of 3 is centred on a cell, and one of 2 between two cells.
+        offsets += (3 - pool_side) / 2
         values = th.stack(functions(offsets[:, 0], offsets[:, 1]), dim=1)
         # With cells numbered on the table's own grid, an offset's row is the difference of two numbers.
         numbers = th.arange(height)[:, None] * (2 * width - 1) + th.arange(width)
+        # A pool of 2 drops the last of an odd number of rows.
+        n_rows = height - (3 - pool_side)
         self.n_functions = values.shape[1]
         self.register_buffer("values", values, persistent=False)
         self.register_buffer("origins", numbers.flatten(), persistent=False)
-        self.register_buffer("targets", numbers[::stride, ::stride].flatten() + len(values) // 2, persistent=False)
+        self.register_buffer("targets", numbers[:n_rows:2, ::2].flatten() + len(values) // 2, persistent=False)
 
     def forward(self, cell: th.Tensor) -> th.Tensor:
         """The values for a player in ``cell``, shaped ``(batch, cells, functions)``."""
@@ -57,6 +61,7 @@ class Window(nn.Module):
 
     def __init__(self, grid: tuple[int, int], side: int) -> None:
         super().__init__()
+        self.side = side
         numbers = nn.functional.pad(th.arange(grid[0] * grid[1]).view(grid), [side // 2] * 4, value=-1)
         neighbours = numbers.unfold(0, side, 1).unfold(1, side, 1).reshape(-1, side * side)
         self.register_buffer("neighbours", neighbours.clamp(min=0), persistent=False)
@@ -87,15 +92,16 @@ class Steering(nn.Module):
     :param grid: The rows and columns of cells
     :param side: Of the window
     :param n_units: Features of each look
+    :param pool_side: Of the pool that gives the coarse cells
     """
 
     turned_places: th.Tensor
 
-    def __init__(self, channels: int, grid: tuple[int, int], side: int, n_units: int) -> None:
+    def __init__(self, channels: int, grid: tuple[int, int], side: int, n_units: int, pool_side: int = 3) -> None:
         super().__init__()
         self.channels = channels
         self.n_near = side * side
-        self.sectors = OffsetTable(grid, _sectors, stride=2)
+        self.sectors = OffsetTable(grid, _sectors, pool_side)
         self.look = nn.Linear((self.n_near + len(_RANGES)) * channels, n_units)
         self.pull = nn.Linear(n_units, 1, bias=False)
         nn.init.zeros_(self.pull.weight)

@@ -156,6 +156,9 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
             self._check_finite(losses)
         for parameter, gradient in zip(self._parameters_of(optimizer), gradients, strict=True):
             parameter.grad = gradient
+        self._step_optimizer(optimizer)
+
+    def _step_optimizer(self, optimizer: th.optim.Optimizer) -> None:
         optimizer.step()
 
     def _parameters_of(self, optimizer: th.optim.Optimizer) -> list[th.nn.Parameter]:

@@ -11,6 +11,8 @@ from torch import nn
 from sb3_fruitbot.common.checks import check_number
 from sb3_fruitbot.common.lookup import Part
 from sb3_fruitbot.networks.locator import Location
+from sb3_fruitbot.networks.reflection import Reflection, Reflections
+from sb3_fruitbot.networks.symmetric import SymmetricCNN
 from sb3_fruitbot.ppo.batch import Batch
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ class Objective(nn.Module):
 
     #: Names of attributes that a resumed run needs besides the layers, such as a store, an optimiser or a count.
     training_state: Sequence[str] = ()
+    #: Whether ``targets`` calls the model's ``rollout_features()``. They are then kept as the rollout is played.
+    reads_rollout_features = False
 
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()
@@ -88,6 +92,15 @@ class Objective(nn.Module):
 
         :param model: Offers ``rollout_batch()``, ``minibatches()``, ``optimize()`` and its ``logger``
         """
+
+    def reflections(self, network: SymmetricCNN, actions: Reflection) -> Reflections:
+        """
+        Which of its weights are twins under a symmetric network. By default none are, which is always correct.
+
+        :param network: Says how a mirror changes the features
+        :param actions: How a mirror changes a vector with an entry for each action
+        """
+        return {}
 
 
 class FunctionObjective(Objective):

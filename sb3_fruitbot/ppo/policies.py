@@ -25,7 +25,7 @@ class ProcgenCnnPolicy(ProcgenPolicyBase):
             return super().forward(obs)
 
     def get_distribution(self, obs: PyTorchObs) -> Distribution:
-        features = self._extract(obs, self.pi_features_extractor)
+        features = self.actor_features(obs)
         return self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(features))
 
     def predict_mixture(self, observation: np.ndarray | dict[str, np.ndarray]) -> MixtureSameFamily:

@@ -229,6 +229,10 @@ class ProcgenPolicyBase(ActorCriticPolicy):
             return self._extract(obs, features_extractor)
         return self._extract(obs, self.pi_features_extractor), self._extract(obs, self.vf_features_extractor)
 
+    def actor_features(self, obs: PyTorchObs) -> th.Tensor:
+        """The output of the actor's extractor, before any LSTM."""
+        return self._extract(obs, self.pi_features_extractor)
+
     def _extract(self, obs: PyTorchObs, extractor: BaseFeaturesExtractor) -> th.Tensor:
         inputs = obs
         is_bytes = isinstance(obs, th.Tensor) and obs.dtype == th.uint8

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import torch as th
-from gymnasium import spaces
 from stable_baselines3.common.preprocessing import preprocess_obs
 from torch import nn
 
 from sb3_fruitbot.common.checks import check_integer
-from sb3_fruitbot.networks import PlayerCenteredCNN
+from sb3_fruitbot.networks import PlayerCenteredCNN, SymmetricCNN
+from sb3_fruitbot.networks.reflection import Reflection, Reflections, of_layer
 from sb3_fruitbot.ppo.batch import Batch
+from sb3_fruitbot.ppo.look_ahead import LookAhead, count_actions, windows
 from sb3_fruitbot.ppo.objectives import Objective, PolicyOutput
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
 from sb3_fruitbot.ppo.update import PPOUpdate
@@ -47,7 +48,7 @@ class PredictLastAction(Objective):
         if isinstance(extractor, PlayerCenteredCNN):
             n_inputs = extractor.locator.score.in_features
             self.register_buffer("steps_warmed_up", th.tensor(0))
-        self.head = nn.Linear(n_inputs, _count_actions(self, policy))
+        self.head = nn.Linear(n_inputs, count_actions(self, policy))
 
     def targets(self, model: PPOUpdate) -> dict[str, np.ndarray]:
         buffer = model.rollout_buffer
@@ -81,6 +82,9 @@ class PredictLastAction(Objective):
         model.optimize(batches, loss_terms, optimizer)
         self.steps_warmed_up += model.rollout_buffer.buffer_size * model.n_envs
 
+    def reflections(self, network: SymmetricCNN, actions: Reflection) -> Reflections:
+        return of_layer(self.head, actions, network.cell_reflection)
+
     def _error(self, features: th.Tensor, batch: Batch) -> th.Tensor:
         actions = batch.targets["last_action"]
         return nn.functional.cross_entropy(self.head(features), actions, ignore_index=_UNKNOWN, reduction="none")
@@ -99,39 +103,27 @@ class PredictEvents(Objective):
         self.horizon = check_integer("horizon", horizon, 1, 1000)
 
     def setup(self, policy: ProcgenPolicyBase) -> None:
-        self.n_actions = _count_actions(self, policy)
-        last = nn.Linear(128, _N_EVENTS * self.horizon)
+        self.head = LookAhead(policy, count_actions(self, policy), self.horizon, 128, _N_EVENTS * self.horizon)
         # Events are rare.
-        nn.init.constant_(last.bias, -2)
-        n_inputs = policy.mlp_extractor.latent_dim_pi + self.n_actions * self.horizon
-        self.head = nn.Sequential(nn.Linear(n_inputs, 128), nn.ReLU(), last)
+        nn.init.constant_(self.head.get_parameter("2.bias"), -2)
 
     def targets(self, model: PPOUpdate) -> dict[str, np.ndarray]:
         # A penalty for losing counts as a negative reward. The value that SB3 adds at a timeout is no reward.
         rewards = model.outcomes.shaped_rewards
         dones = model.outcomes.dones
-        ends = self._windows(dones)
+        ends = windows(dones, self.horizon)
         in_episode = ends.cumsum(axis=-1) == ends
-        events = self._windows(np.stack([rewards > 0, rewards < 0, dones], axis=-1)) & in_episode[:, :, None]
+        events = windows(np.stack([rewards > 0, rewards < 0, dones], axis=-1), self.horizon) & in_episode[:, :, None]
         return {
-            "coming_actions": self._windows(model.rollout_buffer.actions[..., 0]).astype(np.int64),
+            "coming_actions": windows(model.rollout_buffer.actions[..., 0], self.horizon).astype(np.int64),
             "coming_events": np.maximum.accumulate(events, axis=-1).astype(np.float32),
-            "is_in_rollout": self._windows(np.ones_like(dones)).astype(np.float32),
+            "is_in_rollout": windows(np.ones_like(dones), self.horizon).astype(np.float32),
         }
 
     def forward(self, policy: ProcgenPolicyBase, batch: Batch, output: PolicyOutput) -> dict[str, th.Tensor]:
-        actions = nn.functional.one_hot(batch.targets["coming_actions"], self.n_actions).flatten(1)
-        logits = self.head(th.cat([output.latent_pi, actions], dim=1)).unflatten(1, (_N_EVENTS, self.horizon))
+        logits = self.head.predict(output.latent_pi, batch.targets["coming_actions"]).unflatten(1, (_N_EVENTS, self.horizon))
         losses = nn.functional.binary_cross_entropy_with_logits(logits, batch.targets["coming_events"], reduction="none")
         return {"event_loss": (losses.sum(dim=1) * batch.targets["is_in_rollout"]).mean(dim=1)}
 
-    def _windows(self, values: np.ndarray) -> np.ndarray:
-        """Each step's value and the next ones along a new last axis, with zeros after the rollout's end."""
-        padded = np.concatenate([values, np.zeros_like(values, shape=(self.horizon - 1, *values.shape[1:]))])
-        return np.lib.stride_tricks.sliding_window_view(padded, self.horizon, axis=0)
-
-
-def _count_actions(objective: Objective, policy: ProcgenPolicyBase) -> int:
-    if not isinstance(policy.action_space, spaces.Discrete):
-        raise ValueError(f"{type(objective).__name__} needs discrete actions, not {policy.action_space}")
-    return int(policy.action_space.n)
+    def reflections(self, network: SymmetricCNN, actions: Reflection) -> Reflections:
+        return self.head.reflections(network, actions, Reflection.unchanged(_N_EVENTS * self.horizon))

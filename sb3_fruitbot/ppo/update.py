@@ -10,21 +10,27 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch as th
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import explained_variance
 
 from sb3_fruitbot.common.checks import check_integer
+from sb3_fruitbot.common.patching import replaced
 from sb3_fruitbot.common.signals import stop_if_asked
 from sb3_fruitbot.networks import ImpalaCNN
+from sb3_fruitbot.networks.reflection import WeightTies
 from sb3_fruitbot.networks.value_heads import CriticBatch
 from sb3_fruitbot.ppo.advantages import recompute_advantages
 from sb3_fruitbot.ppo.base import ProcgenAlgorithm
 from sb3_fruitbot.ppo.batch import Batch
 from sb3_fruitbot.ppo.cpu import SAMPLES_PER_THREAD, RunExtractor, keep_freed_memory, threads_by_sample
+from sb3_fruitbot.ppo.features import features_of_rollout, noting_forward
 from sb3_fruitbot.ppo.minibatches import RolloutSamples
 from sb3_fruitbot.ppo.objectives import FunctionObjective, PolicyOutput
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
+from sb3_fruitbot.ppo.symmetry import find_weight_ties
 
 #: Named tensors, each with one value per sample or one for the batch. The one named ``loss`` is minimised.
 LossTerms = dict[str, th.Tensor]
@@ -72,6 +78,7 @@ class PPOUpdate(ProcgenAlgorithm):
     clip_range_vf: Schedule | None
     normalize_advantage: bool
     target_kl: float | None
+    _weight_ties: WeightTies | None
 
     # A model that was made by SB3's own class has none of these attributes.
     take_larger_value_loss = False
@@ -99,6 +106,8 @@ class PPOUpdate(ProcgenAlgorithm):
         assert self.env is not None
         self._update_learning_rate(self.optimizers())
         self.policy.read_env(self.env)
+        if self._weight_ties is None:
+            self._weight_ties = find_weight_ties(self.policy)
         self.policy.value_net.observe(th.as_tensor(self.rollout_buffer.returns, device=self.device))
         with self._updating():
             targets = {}
@@ -119,6 +128,10 @@ class PPOUpdate(ProcgenAlgorithm):
     def rollout_batch(self) -> Batch:
         """The whole of the finished rollout. The next rollout overwrites its frames; a ``ReplayStore`` keeps copies."""
         return self._samples.whole()
+
+    def rollout_features(self) -> np.ndarray:
+        """What the actor's extractor gave at each step of the finished rollout, shaped ``(steps, envs, features)``."""
+        return features_of_rollout(self.policy, self.rollout_buffer, self._noted_features)
 
     def minibatches(self) -> Iterator[Batch]:
         """One epoch over the finished rollout, in minibatches of ``batch_size``."""
@@ -225,8 +238,31 @@ class PPOUpdate(ProcgenAlgorithm):
             if name != "loss":
                 self.logger.record(f"train/{name}", mean)
 
+    def _setup_update(self) -> None:
+        self._weight_ties = None
+        self._noted_features: list[th.Tensor] = []
+        super()._setup_update()
+
     def _working_attributes(self) -> list[str]:
-        return [*super()._working_attributes(), "_samples"]
+        return [*super()._working_attributes(), "_samples", "_weight_ties", "_noted_features"]
+
+    @contextmanager
+    def _collecting(self, callback: BaseCallback) -> Iterator[BaseCallback]:
+        self._noted_features = []
+        are_read = any(objective.reads_rollout_features for objective in self.policy.objectives)
+        with ExitStack() as stack:
+            if are_read and not self._wants_graphs():
+                stack.enter_context(replaced(self.policy, "forward", noting_forward(self.policy, self._noted_features)))
+            yield stack.enter_context(super()._collecting(callback))
+
+    def _step_optimizer(self, optimizer: th.optim.Optimizer) -> None:
+        if self._weight_ties is None:
+            optimizer.step()
+            return
+        self._weight_ties.tie_gradients()
+        optimizer.step()
+        # Rounding would let the twins drift apart.
+        self._weight_ties.tie_weights()
 
     def _wants_graphs(self) -> bool:
         if self.policy.cuda_graphs == "auto" and not self.policy.never_waits_for_device:

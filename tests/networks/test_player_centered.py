@@ -24,11 +24,11 @@ def test_the_window_is_the_square_around_the_cell_with_zeros_outside(grid):
         assert th.equal(windows[cell], padded[cell, row : row + 3, column : column + 3].flatten())
 
 
-@pytest.mark.parametrize(("grid", "stride"), [((16, 16), 2), ((5, 9), 1), ((7, 4), 2)])
-def test_offsets_are_counted_from_the_players_cell(grid, stride):
+@pytest.mark.parametrize(("grid", "pool_side", "shift"), [((16, 16), 3, 0), ((7, 4), 3, 0), ((6, 4), 2, 0.5)])
+def test_offsets_are_counted_from_the_players_cell_to_each_pools_centre(grid, pool_side, shift):
     places = np.array(list(np.ndindex(grid)))
-    offsets = OffsetTable(grid, lambda rows, columns: [rows, columns], stride)(th.arange(len(places)))
-    targets = places[(places % stride == 0).all(axis=1)]
+    offsets = OffsetTable(grid, lambda rows, columns: [rows, columns], pool_side)(th.arange(len(places)))
+    targets = places[(places % 2 == 0).all(axis=1)] + shift
     assert offsets.tolist() == (targets[None] - places[:, None]).tolist()
 
 
