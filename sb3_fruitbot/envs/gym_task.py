@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from sb3_fruitbot.common.checks import check_integer
@@ -139,7 +140,7 @@ class GymTask(Task):
             if part.load() is StageRotation:
                 raise ValueError("StageRotation must be the first env_wrapper")
             env = part.make(env)
-        return ScoreKeeper(env, tally, list(self.logged_metrics), raw_rewards=not training)
+        return ScoreKeeper(_with_actions_from_zero(env), tally, list(self.logged_metrics), raw_rewards=not training)
 
     def _episode_env(self, seed: int, render_mode: str | None = None) -> OneEpisode:
         return OneEpisode(self._single_env(False, render_mode), seed)
@@ -153,3 +154,16 @@ class GymTask(Task):
         env = self._single_env(training, "rgb_array")
         env.metadata = {**env.metadata, "render_fps": self.video_fps}
         return gym.wrappers.HumanRendering(env)
+
+
+def _with_actions_from_zero(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+    """SB3 numbers discrete actions from 0, wherever their space starts."""
+    space = env.action_space
+    from_zero: gym.Space[Any]
+    if isinstance(space, spaces.Discrete) and space.start:
+        from_zero = spaces.Discrete(space.n)
+    elif isinstance(space, spaces.MultiDiscrete) and space.start.any():
+        from_zero = spaces.MultiDiscrete(space.nvec)
+    else:
+        return env
+    return gym.wrappers.TransformAction(env, partial(np.add, space.start), from_zero)

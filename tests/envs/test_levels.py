@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sb3_fruitbot import evaluate, train
 from sb3_fruitbot.envs.levels import N_LEVELS, Levels, Split
+from tests.helpers import TINY_SIZES
 
 MAZE = Levels("maze", "easy", 0, 200)
 starts = st.one_of(st.integers(0, 3000), st.integers(10**9 - 2000, 10**9 + 2000), st.integers(0, N_LEVELS - 1))
@@ -43,3 +45,11 @@ def test_levels_are_a_sequence_whose_slices_keep_their_game():
     assert (MAZE[3], MAZE[-1], list(MAZE[5:8]), MAZE[150:999]) == (3, 199, [5, 6, 7], Levels("maze", "easy", 150, 200))
     with pytest.raises(ValueError, match="no gaps"):
         MAZE[::2]
+
+
+def test_the_levels_of_a_game_that_is_played_in_turn_are_not_called_unseen(in_tmp_path):
+    entry = TINY_SIZES | {"policy": "CnnPolicy", "n_timesteps": 64}
+    entry["env_wrapper"] = {"sb3_fruitbot.StageRotation": {"other_stages": ["heist"]}}
+    run = train("maze", preset=entry, verbose=0)
+    labels = [evaluate(run, on_game=game, levels=[3]).scores[-1].label for game in ("heist", "miner")]
+    assert labels == ["requested", "unseen"]

@@ -5,9 +5,10 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch as th
 
 from sb3_fruitbot import ShrinkFrames, evaluate, record, train
-from tests.helpers import TINY_SIZES, run_cli
+from tests.helpers import TINY_SIZES, run_cli, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -76,3 +77,19 @@ def test_any_image_becomes_small_with_its_channels_last(shape, expected):
     wrapped = ShrinkFrames(env)
     frame = wrapped.observation(np.full(shape, 200, np.uint8))
     assert frame.shape == expected and frame in wrapped.observation_space and (frame == 200).all()
+
+
+class Shifted(Catch):
+    """The same game, whose actions are -1, 0 and 1."""
+
+    action_space = gym.spaces.Discrete(3, start=-1)
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return super().step(action + 1)
+
+
+def test_actions_may_start_anywhere():
+    plain, shifted = (train(env, frames=512, seed=0, overrides=TINY_SIZES, verbose=0) for env in (Catch, Shifted))
+    assert th.equal(weights(plain.model.policy), weights(shifted.model.policy))
+    assert evaluate(shifted.folder).mean_return == plain.scores.mean_return

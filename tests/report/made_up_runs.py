@@ -1,7 +1,6 @@
 """Run folders with chosen scores, laid out as a real run's are."""
 
 import json
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,8 @@ def write_run(method, game, seed, normalized, gap=0.1, frames=2_000_000, mode="e
     unseen, training = (low + score * (high - low) for score in (normalized, normalized + gap))
     Path("runs").mkdir(exist_ok=True)
     # Runs are read in the order of their folders' names, which is the order in which they were written.
-    path = Path(tempfile.mkdtemp(prefix=f"{len(list(Path('runs').iterdir())):04}", dir="runs"))
+    path = Path("runs", f"{len(list(Path('runs').iterdir())):04}")
+    path.mkdir()
 
     record, scores = (json.loads((STORED / name).read_text()) for name in ("run.json", "scores.json"))
     record.update(method=method, game=game, seed=seed, run_id=str(path))

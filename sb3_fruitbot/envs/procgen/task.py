@@ -11,8 +11,9 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
 from sb3_fruitbot.common.checks import check_keys
-from sb3_fruitbot.common.lookup import dotted_path
+from sb3_fruitbot.common.lookup import as_list, dotted_path
 from sb3_fruitbot.envs.episode import Episode
+from sb3_fruitbot.envs.ids import GAMES_BY_ID
 from sb3_fruitbot.envs.levels import FRESH, FRESH_NOTE, MIN_TEST_LEVELS, N_HELD_OUT_LEVELS, Levels, Split
 from sb3_fruitbot.envs.procgen import reference
 from sb3_fruitbot.envs.procgen.config import VISUAL_OPTIONS, GameConfig
@@ -130,6 +131,14 @@ class ProcgenTask(Task):
         if split.is_fresh:
             return FRESH, [FRESH_NOTE]
         return "unseen", []
+
+    @property
+    def trained_levels(self) -> list[Levels]:
+        """With those of any Procgen ids that a ``StageRotation`` plays in turn."""
+        rotations = [part for part in self.wrappers.single if part.short_name == "StageRotation"]
+        stages = [GAMES_BY_ID.get(str(stage)) for part in rotations for stage in as_list(part.kwargs.get("other_stages"))]
+        others = [GameConfig.parse(game, **options).levels for game, options in filter(None, stages) if game in GAMES]
+        return [self.levels, *others]
 
     def make_env(
         self,
