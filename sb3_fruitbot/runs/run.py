@@ -76,7 +76,9 @@ class Run:
         self.model = self._make_model()
         #: What is given up when the run ends: its env, its folder's lock, and its run in Weights & Biases.
         self.resources = ExitStack()
-        self.resources.callback(self._env.close)
+        # Some games refuse to be closed twice, and a stack runs each of its callbacks once.
+        self._open_env = self.resources.enter_context(ExitStack())
+        self._open_env.callback(self._env.close)
         self._check_parts()
 
     def __repr__(self) -> str:
@@ -191,7 +193,7 @@ class Run:
             if hasattr(progress_bar, "pbar"):
                 progress_bar.pbar.close()
             # The games' memory is free for scoring.
-            self._env.close()
+            self._open_env.close()
             model.logger.close()
             # Drop the model's history. Its RunRecord already covers this training.
             vars(model).pop(HISTORY_ATTRIBUTE, None)

@@ -90,9 +90,11 @@ class Origin:
         return restored.changed(hyperparams=restored.hyperparams | classes)
 
     def put_code_first(self) -> None:
-        """From now on, this process imports a trusted model's own version of each module."""
-        if not (self.is_trusted and self.code.sources):
+        """From now on, this process imports the model's own version of each module."""
+        if not self.code.sources:
             return
+        with self.using():
+            check_may_run(", ".join(self.code.sources))
         sys.path.insert(0, str(self.code.folder))
         search_in(self.code.folder, first=True)
 

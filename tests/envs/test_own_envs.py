@@ -93,3 +93,16 @@ def test_actions_may_start_anywhere():
     plain, shifted = (train(env, frames=512, seed=0, overrides=TINY_SIZES, verbose=0) for env in (Catch, Shifted))
     assert th.equal(weights(plain.model.policy), weights(shifted.model.policy))
     assert evaluate(shifted.folder).mean_return == plain.scores.mean_return
+
+
+class ClosesOnce(Catch):
+    is_closed = False
+
+    def close(self):
+        assert not self.is_closed
+        self.is_closed = True
+
+
+def test_an_env_is_closed_once():
+    run = train(ClosesOnce, frames=128, overrides=TINY_SIZES, verbose=0)
+    assert run.model.env.get_attr("is_closed") == [True] * 4

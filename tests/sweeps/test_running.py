@@ -82,6 +82,8 @@ def test_the_runs_of_a_sweep_that_is_gone_save_and_stop_and_go_on_with_their_own
     stopped_at = saved(RUN / "snake.zip").steps
 
     Path("myidea.py").write_text(code.replace("VERSION", "2"))
+    # Opening the model imported it, and the command would be a new process.
+    del sys.modules["myidea"]
     with pytest.warns(UserWarning, match="myidea.py changed after 1 of the runs began"):
         run_cli("sweep", "mine.yml")
     assert_resumed_to_its_end(stopped_at, LONG)

@@ -97,7 +97,8 @@ def _open(path: Path, settings_folder: Path) -> ModelFile:
         for name in ("config.yml", "args.yml"):
             if not may_run_code() and (settings_folder / name).is_file():
                 _check_is_data(settings_folder / name)
-    file.origin.put_code_first()
+    if file.origin.is_trusted:
+        file.origin.put_code_first()
     return file
 
 
