@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import shutil
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -38,7 +39,13 @@ def connect(address: str, threads: int, device: str) -> bool:
     """Return whether the runs are to use GPUs."""
     if device not in ("auto", "cpu", "cuda"):
         raise ValueError(f"Ray chooses each run's GPU, so --device must be auto, cpu or cuda, not {device}")
-    ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    # Ray puts the working folder on each worker's import path, where any file could take the place of a library.
+    working_folder = Path.cwd()
+    os.chdir(sys.prefix)
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    finally:
+        os.chdir(working_folder)
     machines = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= threads]
     has_gpus = any(machine.get("GPU") for machine in machines)
     if not machines or (device == "cuda" and not has_gpus):

@@ -3,6 +3,8 @@
 import importlib.util
 import io
 import json
+import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
 from pathlib import Path
@@ -81,7 +83,9 @@ class SlurmQueue:
             def _make_submission_command(self, submission_file_path: Path) -> list[str]:
                 return ["sbatch", *flags, str(submission_file_path)]
 
-        executor = Executor(self._log_folder, max_num_timeout=_MAX_TIMEOUTS)
+        # Python would put the working folder on the task's import path, where any file could take the place of a library.
+        python = shlex.join(["env", "PYTHONSAFEPATH=1", sys.executable])
+        executor = Executor(self._log_folder, max_num_timeout=_MAX_TIMEOUTS, python=python)
         # With submitit's spelling, an option of the user's replaces one of submitit's own.
         others = {name.replace("-", "_"): value for name, value in self._options.others.items()}
         executor.update_parameters(

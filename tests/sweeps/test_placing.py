@@ -128,6 +128,17 @@ def test_the_array_has_the_options_as_text_and_no_run_is_queued_twice(write_swee
     assert "2 runs are already in Slurm's queue\nQueued 1 runs" in capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("slurm")
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="this Python has no safe path")
+def test_a_tasks_python_finds_no_module_in_the_working_folder(write_sweep):
+    run_cli("sweep", write_sweep(), "--slurm")
+    (script,) = SWEEP.glob("_slurm/.submission_file_*")
+    (words,) = [shlex.split(line) for line in script.read_text().splitlines() if line.startswith("srun")]
+    Path("stray.py").touch()
+    command = [*words[words.index("--cpus-per-task=1") + 1 : words.index("-m") + 1], "stray"]
+    assert "No module named stray" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def calls(command):
     return [set(line.split()) for line in Path(f"{command}.calls").read_text().splitlines()]
 

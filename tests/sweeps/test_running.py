@@ -131,12 +131,16 @@ def test_a_ray_cluster_runs_stops_and_resumes_without_a_shared_disk(write_sweep,
     # The worker is given this file only through Ray.
     Path("myidea.py").write_text("def size(policy, batch, output):\n    return {'size': output.values.square()}")
     write_sweep(frames=LONG, set={"policy": "GmmMlpPolicy", "policy_kwargs": {"objectives": "myidea.size"}})
-    process = subprocess.Popen([sys.executable, "-m", "sb3_fruitbot", "sweep", "mine.yml", "--ray-address", address])
+    # SB3 imports a package of this name if there is one.
+    Path("gym.py").write_text(f"open({str(Path('marker').resolve())!r}, 'w')")
+    process = subprocess.Popen([Path(sys.executable).with_name("sb3-fruitbot"), "sweep", "mine.yml", "--ray-address", address])
     while not list(worker_folder.glob("sb3-fruitbot-*/checkpoint.zip")):
         assert process.poll() is None
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
+    assert not Path("marker").exists()
+    Path("gym.py").unlink()
     stopped_at = saved(RUN / "snake.zip").steps
 
     assert "Finished base/seed1" in python("-m", "sb3_fruitbot", "sweep", "mine.yml", "--ray-address", address)
