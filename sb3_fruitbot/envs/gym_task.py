@@ -11,11 +11,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.common.intervals import confidence_interval
 from sb3_fruitbot.common.lookup import resolve
+from sb3_fruitbot.common.randomness import OwnRandomStream
 from sb3_fruitbot.common.trust import check_may_run
 from sb3_fruitbot.envs.catalog import make_game
 from sb3_fruitbot.envs.episode import Episode
@@ -23,9 +25,11 @@ from sb3_fruitbot.envs.levels import FIRST_VALIDATION_LEVEL, MIN_TEST_LEVELS, N_
 from sb3_fruitbot.envs.tally import FrameTally, OneEpisode, ScoreKeeper, VecScoreMonitor
 from sb3_fruitbot.envs.task import Interface, Task, Wrappers
 from sb3_fruitbot.envs.window import check_display
-from sb3_fruitbot.envs.wrappers import StageRotation
+from sb3_fruitbot.envs.wrappers import StageRotation, WithOwnRandomStream
 
 _DEFAULT_FPS = 30
+#: For an env of the user's that has no limit. It is Atari's, which is half an hour of play.
+MAX_EPISODE_FRAMES = 108_000
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,8 @@ class GymTask(Task):
         # A rotation replaces all that is inside it, so the tally goes outside.
         if parts and parts[0].load() is StageRotation:
             env = parts.pop(0).make(env)
+        if self.maker is not None and not self._has_time_limit(env):
+            env = gym.wrappers.TimeLimit(env, MAX_EPISODE_FRAMES)
         env = tally = FrameTally(env)
         for part in parts:
             if part.load() is StageRotation:
@@ -142,8 +148,17 @@ class GymTask(Task):
             env = part.make(env)
         return ScoreKeeper(_with_actions_from_zero(env), tally, list(self.logged_metrics), raw_rewards=not training)
 
+    def _has_time_limit(self, env: gym.Env[Any, Any]) -> bool:
+        is_in_entry = any(part.is_a(gym.wrappers.TimeLimit) for part in self.wrappers.single)
+        return is_in_entry or is_wrapped(env, gym.wrappers.TimeLimit)
+
     def _episode_env(self, seed: int, render_mode: str | None = None) -> OneEpisode:
-        return OneEpisode(self._single_env(False, render_mode), seed)
+        if self.maker is None:
+            return OneEpisode(self._single_env(False, render_mode), seed)
+        stream = OwnRandomStream(seed)
+        with stream.drawing():
+            env = self._single_env(False, render_mode)
+        return OneEpisode(WithOwnRandomStream(env, stream), seed)
 
     def _worker_env(self, training: bool, render_mode: str | None, in_worker: bool) -> gym.Env[Any, Any]:
         # Ctrl-C reaches the workers too, and they must finish the step after which the model is saved.

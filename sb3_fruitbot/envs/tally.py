@@ -91,7 +91,7 @@ class ScoreKeeper(gym.Wrapper[Any, Any, Any, Any]):
 class OneEpisode(gym.Wrapper[Any, Any, Any, Any]):
     """Plays the episode of one seed, and then stands still while the rest of its batch plays on."""
 
-    def __init__(self, env: ScoreKeeper, seed: int) -> None:
+    def __init__(self, env: gym.Env[Any, Any], seed: int) -> None:
         super().__init__(env)
         self._seed = seed
         self._started = False

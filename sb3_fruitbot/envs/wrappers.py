@@ -10,6 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from PIL import Image
 
 from sb3_fruitbot.common.checks import check_choice, check_integer, check_number
+from sb3_fruitbot.common.randomness import OwnRandomStream
 
 Reset = tuple[Any, dict[str, Any]]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
@@ -199,3 +200,19 @@ class StageRotation(gym.Wrapper[Any, Any, Any, Any]):
         if env.action_space != self.action_space or env.observation_space.shape != self.observation_space.shape:
             raise ValueError(f"All stages need the same spaces, and those of {env} differ")
         return env
+
+
+class WithOwnRandomStream(gym.Wrapper[Any, Any, Any, Any]):
+    """Keeps an env that draws from the global random numbers apart from the others in its batch."""
+
+    def __init__(self, env: gym.Env[Any, Any], stream: OwnRandomStream) -> None:
+        super().__init__(env)
+        self._stream = stream
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        with self._stream.drawing():
+            return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        with self._stream.drawing():
+            return self.env.step(action)

@@ -1,8 +1,7 @@
 """The innermost players, each of which asks one kind of model what it would do."""
 
-import random
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -14,6 +13,7 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from torch.distributions import Normal
 
 from sb3_fruitbot.common.predicting import without_players
+from sb3_fruitbot.common.randomness import keeping_random_state, seed_globally
 from sb3_fruitbot.evaluation.players import Memory, Observations, Player
 
 #: While a user's own ``predict`` is being asked about an episode, that episode's memory.
@@ -124,7 +124,7 @@ class PredictPlayer(Player):
         actions = []
         with keeping_random_state():
             for row, memory in enumerate(memories):
-                _seed_globally(int(memory.generator.integers(2**32)))
+                seed_globally(int(memory.generator.integers(2**32)))
                 action = self._predict(select_rows(observations, [row]), memory)
                 actions.append(np.reshape(action, self.action_space.shape or ()))
         return np.array(actions)
@@ -146,26 +146,3 @@ class PredictPlayer(Player):
     def observe(self, memories: Sequence[Memory], actions: np.ndarray, rewards: np.ndarray, dones: np.ndarray) -> None:
         for memory, done in zip(memories, dones, strict=True):
             memory["is_start"] = done
-
-
-def _seed_globally(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    # torch.manual_seed would queue a call for a GPU that is not in use, on every step.
-    th.default_generator.manual_seed(seed)
-    if th.cuda.is_initialized():
-        th.cuda.manual_seed_all(seed)
-
-
-@contextmanager
-def keeping_random_state() -> Iterator[None]:
-    """Restore the global random numbers afterwards, so that a validation does not change training."""
-    python_state = random.getstate()
-    numpy_state = np.random.get_state()
-    n_gpus = th.cuda.device_count() if th.cuda.is_initialized() else 0
-    try:
-        with th.random.fork_rng(devices=range(n_gpus)):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)

@@ -15,8 +15,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecTransposeIm
 
 from sb3_fruitbot.common.lookup import Part
 from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE, PREDICTOR_ATTRIBUTE
+from sb3_fruitbot.common.randomness import keeping_random_state
 from sb3_fruitbot.evaluation.agent import Agent, check_playable
-from sb3_fruitbot.evaluation.model_players import current_episode, keeping_random_state
+from sb3_fruitbot.evaluation.model_players import current_episode
 from sb3_fruitbot.evaluation.players import Memory, Observations, Player
 from sb3_fruitbot.evaluation.playing import choose_actions
 from sb3_fruitbot.evaluation.repeats import AvoidRepeatsPlayer

@@ -1,5 +1,6 @@
 """The general recipe on the user's own env."""
 
+import random
 from pathlib import Path
 
 import gymnasium as gym
@@ -8,6 +9,7 @@ import pytest
 import torch as th
 
 from sb3_fruitbot import ShrinkFrames, evaluate, record, train
+from sb3_fruitbot.envs import gym_task
 from tests.helpers import TINY_SIZES, run_cli, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -106,3 +108,32 @@ class ClosesOnce(Catch):
 def test_an_env_is_closed_once():
     run = train(ClosesOnce, frames=128, overrides=TINY_SIZES, verbose=0)
     assert run.model.env.get_attr("is_closed") == [True] * 4
+
+
+class Endless(Catch):
+    def step(self, action):
+        return self.render(), 1.0, False, False, {}
+
+
+def test_an_episode_without_an_end_is_cut_unless_it_has_a_limit_of_its_own(monkeypatch):
+    monkeypatch.setattr(gym_task, "MAX_EPISODE_FRAMES", 10)
+    assert train(Endless, frames=128, overrides=TINY_SIZES, verbose=0).scores.mean_return == 10
+    limit = {"env_wrapper+": {"gymnasium.wrappers.TimeLimit": {"max_episode_steps": 8}}}
+    assert train(Endless, frames=128, overrides=TINY_SIZES | limit, verbose=0).scores.mean_return == 16
+
+
+class DrawsGlobally(Catch):
+    def __init__(self, render_mode=None):
+        super().__init__(random.random(), render_mode)
+
+    def step(self, action):
+        observation, _, is_over, *rest = super().step(action)
+        return observation, self.prize + random.random() + np.random.rand() + th.rand(()).item(), is_over, *rest
+
+
+def test_an_episode_depends_only_on_its_seed_however_the_env_draws():
+    run = train(DrawsGlobally, frames=128, overrides=TINY_SIZES, verbose=0)
+    episodes = evaluate(run.model, start_level=0, num_levels=4).episodes
+    assert evaluate(run.model, levels=[2]).episodes == [episodes[2]]
+    assert len({episode.score for episode in episodes}) == 4
+    assert len(set(episodes[0].rewards)) == len(episodes[0].rewards)
