@@ -65,11 +65,6 @@ class Resumption:
         return self.file.info
 
     @property
-    def settings(self) -> RunRecord | None:
-        """The model's record, with the objects that it holds."""
-        return self.file.settings
-
-    @property
     def is_latest(self) -> bool:
         """False if its run went on after this model, so that resuming starts a branch."""
         if self.folder is None:
