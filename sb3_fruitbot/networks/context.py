@@ -10,7 +10,9 @@ _PLACE_SCALE = 10.0
 
 def pool(images: th.Tensor) -> th.Tensor:
     """Each channel's mean and maximum."""
-    return th.cat([images.mean(dim=(2, 3)), images.amax(dim=(2, 3))], dim=1)
+    # With its backward pass, amax would take four times as long.
+    maxima = nn.functional.max_pool2d(images, tuple(images.shape[2:])).flatten(1)
+    return th.cat([images.mean(dim=(2, 3)), maxima], dim=1)
 
 
 def standardized(values: th.Tensor) -> th.Tensor:

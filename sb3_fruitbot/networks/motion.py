@@ -26,9 +26,13 @@ class MotionPatches(nn.Conv2d):
     def forward(self, images: th.Tensor) -> th.Tensor:
         batch, channels, height, width = images.shape
         # With whole rows of pixels innermost, these loops are long enough to be vectorised.
-        rows = channels_last(images).permute(0, 2, 3, 1).flatten(2).to(th.float32, copy=True)
-        mean_colours = rows[:, ::8].mean(dim=1).view(batch, width, channels).mean(dim=1)
-        centered = rows.sub_(mean_colours.repeat(1, width)[:, None]).view(batch, height, width, channels)
+        rows = channels_last(images).permute(0, 2, 3, 1).flatten(2)
+        mean_colours = rows[:, ::8].float().mean(dim=1).view(batch, width, channels).mean(dim=1)
+        # bfloat16 holds any byte exactly, so in mixed precision frames need not pass through float32.
+        is_mixed = images.dtype == th.uint8 and th.is_autocast_enabled(images.device.type)
+        dtype = th.bfloat16 if is_mixed else th.float32
+        centered = rows.to(dtype, copy=True).sub_(mean_colours.to(dtype).repeat(1, width)[:, None])
+        centered = centered.view(batch, height, width, channels)
         # Subtracting weights is the same as subtracting frames, and there are far fewer of them.
         older, newest = self.weight[:, : -self.n_colours], self.weight[:, -self.n_colours :]
         if channels > self.n_colours:

@@ -54,8 +54,8 @@ class Muon(th.optim.Optimizer):
     for the rest: biases, norms, and any weight with few outputs or few inputs to each, such as most heads.
     Only the shape decides, so a first layer on pixels goes to Muon if it is large enough.
 
-    SB3 holds one optimiser per policy, while ``torch.optim.Muon`` takes only 2-D parameters,
-    and computes in bfloat16, which most CPUs emulate slowly.
+    SB3 holds one optimiser per policy, while ``torch.optim.Muon`` takes only 2-D parameters, and always computes in
+    bfloat16, which most CPUs emulate slowly. This one does so under ``torch.autocast``, as in a mixed-precision update.
 
     :param params: The parameters to train
     :param lr: Adam's learning rate
@@ -64,9 +64,6 @@ class Muon(th.optim.Optimizer):
     :param weight_decay: Decoupled decay of the matrices
     :param min_side: The fewest outputs, and inputs to each, that make a weight a matrix
     """
-
-    #: The algorithm replaces this by a CUDA graph of it.
-    orthogonalize_all: Callable[[list[th.Tensor]], list[th.Tensor]] = staticmethod(orthogonalize_all)
 
     def __init__(
         self,
@@ -102,25 +99,30 @@ class Muon(th.optim.Optimizer):
     def _muon_step(self, parameters: list[Any], group: dict[str, Any]) -> None:
         if not parameters:
             return
-        steps = []
         for parameter in parameters:
-            state = self.state[parameter]
-            if not state:
-                state["momentum_buffer"] = th.zeros_like(parameter)
-            average = state["momentum_buffer"].lerp_(parameter.grad, 1 - group["momentum"])
-            steps.append(parameter.grad.lerp(average, group["momentum"]).flatten(1))
-        lr = group["lr"] * group["matrix_lr_scale"]
-        for parameter, direction in zip(parameters, self.orthogonalize_all(steps), strict=True):
-            tallness = max(1.0, direction.shape[0] / direction.shape[1])
-            parameter.mul_(1 - lr * group["weight_decay"]).sub_(direction.reshape(parameter.shape), alpha=lr * tallness**0.5)
+            if not self.state[parameter]:
+                self.state[parameter]["momentum_buffer"] = th.zeros_like(parameter)
+        averages = [self.state[parameter]["momentum_buffer"] for parameter in parameters]
+        gradients = [parameter.grad for parameter in parameters]
+        th._foreach_lerp_(averages, gradients, 1 - group["momentum"])
+        steps = orthogonalize_all([step.flatten(1) for step in th._foreach_lerp(gradients, averages, group["momentum"])])
+        tallness = [max(1.0, step.shape[0] / step.shape[1]) ** 0.5 for step in steps]
+        steps = [step.reshape(parameter.shape).to(parameter.dtype) for step, parameter in zip(steps, parameters, strict=True)]
+        th._foreach_mul_(steps, tallness)
+        th._foreach_add_(steps, parameters, alpha=group["weight_decay"])
+        # In a CUDA graph the learning rate is a tensor, which cannot be an operation's alpha.
+        th._foreach_mul_(steps, group["lr"] * group["matrix_lr_scale"])
+        th._foreach_sub_(parameters, steps)
 
-    def _adam_step(self, parameters: list[Any], lr: float) -> None:
+    def _adam_step(self, parameters: list[Any], lr: float | th.Tensor) -> None:
+        if not parameters:
+            return
         states = [self.state[parameter] for parameter in parameters]
         for parameter, state in zip(parameters, states, strict=True):
             if not state:
                 state.update(step=th.zeros(()), exp_avg=th.zeros_like(parameter), exp_avg_sq=th.zeros_like(parameter))
-            # Loading a model moves this to its device, from which the host would have to fetch it on every step.
-            state["step"] = state["step"].cpu()
+            # A CUDA graph can only count on the device.
+            state["step"] = state["step"].to(parameter.device)
         adam(
             parameters,
             grads=[parameter.grad for parameter in parameters],
@@ -129,6 +131,7 @@ class Muon(th.optim.Optimizer):
             max_exp_avg_sqs=[],
             state_steps=[state["step"] for state in states],
             foreach=True,
+            capturable=all(parameter.is_cuda for parameter in parameters),
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,

@@ -82,7 +82,7 @@ class WeightTies:
         self._sizes = [parameter.numel() for parameter in self._parameters]
         order, signs = Reflection.joined(*reflections.values())
         device = self._parameters[0].device
-        self._reflection = Reflection(order.to(device), signs.to(device))
+        self._reflection = Reflection(order.to(device, th.int32), signs.to(device))
 
     @th.no_grad()
     def tie_weights(self) -> None:
@@ -96,5 +96,5 @@ class WeightTies:
 
     def _means(self, tensors: list[th.Tensor]) -> list[th.Tensor]:
         values = th.cat([tensor.flatten() for tensor in tensors])
-        means = (values + self._reflection.apply(values)) / 2
+        means = values.addcmul(self._reflection.signs, values.index_select(0, self._reflection.order)).mul_(0.5)
         return [mean.view(tensor.shape) for mean, tensor in zip(means.split(self._sizes), tensors, strict=True)]

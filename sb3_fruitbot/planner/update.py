@@ -61,7 +61,7 @@ class PlannerUpdate(ProcgenAlgorithm):
         examples = self._read_rollout()
         self.crashes.add(examples.before_crashes())
 
-        self._graph_muon()
+        step = self._make_step(self.policy.optimizer)
         compute_gradients = self._graphed(self._compute_gradients)
         history = []
         for _ in range(self.n_epochs):
@@ -72,7 +72,7 @@ class PlannerUpdate(ProcgenAlgorithm):
                     batch = batch.starting_with(self.crashes.sample(int(_REMEMBERED_SHARE * len(indices))))
                 losses, gradients = compute_gradients(batch)
                 history.append(losses.clone())
-                self._step(self.policy.optimizer, losses, gradients)
+                step(losses, gradients)
 
         means = th.stack(history).mean(dim=0)
         self._check_finite(means)

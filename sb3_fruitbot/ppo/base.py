@@ -15,10 +15,10 @@ from stable_baselines3.common.save_util import open_path
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_fruitbot.common.patching import replaced
-from sb3_fruitbot.networks.muon import Muon, orthogonalize_all
 from sb3_fruitbot.ppo.graphs import PolicyGraphs, asks_for_graphs
 from sb3_fruitbot.ppo.outcomes import OutcomeRecorder, Outcomes
 from sb3_fruitbot.ppo.state import declared_names, declared_state, restore_state, write_with_state
+from sb3_fruitbot.ppo.stepping import Gradients, Stepper
 
 SelfAlgorithm = TypeVar("SelfAlgorithm", bound="ProcgenAlgorithm")
 PathOrFile = str | Path | io.BufferedIOBase
@@ -141,25 +141,29 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
 
         return forward
 
-    def _graph_muon(self) -> None:
-        if isinstance(self.policy.optimizer, Muon):
-            self.policy.optimizer.orthogonalize_all = self._graphed(orthogonalize_all)
-
-    def _step(self, optimizer: th.optim.Optimizer, losses: th.Tensor, gradients: Sequence[th.Tensor | None]) -> None:
+    def _make_step(self, optimizer: th.optim.Optimizer) -> Callable[[th.Tensor, Gradients], None]:
         """
-        Take one step of the optimiser, unless a loss is not finite.
-
-        :param gradients: One for each of ``_parameters_of(optimizer)``. A graph does not leave them in place.
+        For one phase, a function that takes a step of the optimiser unless a loss is not finite.
+        It is given the losses, and a gradient for each of ``_parameters_of(optimizer)``.
         """
-        # A GPU is not made to wait for this check. There, it comes once the phase is over.
-        if losses.is_cpu:
-            self._check_finite(losses)
-        for parameter, gradient in zip(self._parameters_of(optimizer), gradients, strict=True):
-            parameter.grad = gradient
-        self._step_optimizer(optimizer)
+        stepper = self._stepper(optimizer)
+        graphed = None
+        if optimizer is self.policy.optimizer and self._wants_graphs() and stepper.suits_a_graph:
+            graphed = self._graphed(stepper.step_in_graph, *stepper.prepare_for_graph())
 
-    def _step_optimizer(self, optimizer: th.optim.Optimizer) -> None:
-        optimizer.step()
+        def step(losses: th.Tensor, gradients: Gradients) -> None:
+            # A GPU is not made to wait for this check. There, it comes once the phase is over.
+            if losses.is_cpu:
+                self._check_finite(losses)
+            if graphed is None:
+                stepper.step(gradients)
+            else:
+                graphed(gradients, stepper.learning_rates())
+
+        return step
+
+    def _stepper(self, optimizer: th.optim.Optimizer) -> Stepper:
+        return Stepper(optimizer, self._parameters_of(optimizer), ties=None, in_bfloat16=False)
 
     def _parameters_of(self, optimizer: th.optim.Optimizer) -> list[th.nn.Parameter]:
         if optimizer is self.policy.optimizer:

@@ -90,7 +90,9 @@ MixedPrecision = bool | Literal["auto"]
 
 
 def uses_bfloat16(setting: MixedPrecision, device: th.device) -> bool:
-    """Whether to train in bfloat16. A CPU without instructions for it takes several times as long as in float32."""
+    """Whether to train in bfloat16. A device without instructions for it takes several times as long as in float32."""
+    if setting == "auto" and device.type == "cuda":
+        return th.cuda.is_bf16_supported(including_emulation=False)
     if setting == "auto":
         return device.type == "cpu" and th.cpu._is_avx512_bf16_supported()
     return bool(setting)

@@ -25,11 +25,12 @@ from sb3_fruitbot.networks.value_heads import CriticBatch
 from sb3_fruitbot.ppo.advantages import recompute_advantages
 from sb3_fruitbot.ppo.base import ProcgenAlgorithm
 from sb3_fruitbot.ppo.batch import Batch
-from sb3_fruitbot.ppo.cpu import SAMPLES_PER_THREAD, RunExtractor, keep_freed_memory, threads_by_sample
+from sb3_fruitbot.ppo.cpu import SAMPLES_PER_THREAD, RunExtractor, keep_freed_memory, threads_by_sample, uses_bfloat16
 from sb3_fruitbot.ppo.features import features_of_rollout, noting_forward
 from sb3_fruitbot.ppo.minibatches import RolloutSamples
 from sb3_fruitbot.ppo.objectives import FunctionObjective, PolicyOutput
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
+from sb3_fruitbot.ppo.stepping import Stepper
 from sb3_fruitbot.ppo.symmetry import find_weight_ties
 
 #: Named tensors, each with one value per sample or one for the batch. The one named ``loss`` is minimised.
@@ -141,6 +142,7 @@ class PPOUpdate(ProcgenAlgorithm):
         """PPO's own epochs, which minimise :meth:`loss_terms`."""
         coefficients = self._coefficients()
         compute_gradients = self._graphed(self._compute_gradients, *self._read_by_gradients())
+        step = self._make_step(self.policy.optimizer)
         names: list[str] = []
         epochs: list[list[th.Tensor]] = []
         has_moved_too_far = False
@@ -155,7 +157,7 @@ class PPOUpdate(ProcgenAlgorithm):
                 if self.target_kl is not None and means[names.index("approx_kl")] > 1.5 * self.target_kl:
                     has_moved_too_far = True
                     break
-                self._step(self.policy.optimizer, means, gradients)
+                step(means, gradients)
         self._log_policy_phase(names, epochs, coefficients)
 
     def loss_terms(self, batch: Batch, coefficients: Coefficients) -> LossTerms:
@@ -220,6 +222,7 @@ class PPOUpdate(ProcgenAlgorithm):
         :param optimizer: By default, the policy's
         """
         optimizer = optimizer or self.policy.optimizer
+        step = self._make_step(optimizer)
         names: list[str] = []
         history = []
 
@@ -232,7 +235,7 @@ class PPOUpdate(ProcgenAlgorithm):
         with self._updating():
             for batch in batches:
                 names, means, gradients = self._clipped_gradients(checked_terms, batch.to(self.device), optimizer)
-                self._step(optimizer, means, gradients)
+                step(means, gradients)
                 history.append(means)
         for name, mean in self._means_by_name(names, history).items():
             if name != "loss":
@@ -255,14 +258,9 @@ class PPOUpdate(ProcgenAlgorithm):
                 stack.enter_context(replaced(self.policy, "forward", noting_forward(self.policy, self._noted_features)))
             yield stack.enter_context(super()._collecting(callback))
 
-    def _step_optimizer(self, optimizer: th.optim.Optimizer) -> None:
-        if self._weight_ties is None:
-            optimizer.step()
-            return
-        self._weight_ties.tie_gradients()
-        optimizer.step()
-        # Rounding would let the twins drift apart.
-        self._weight_ties.tie_weights()
+    def _stepper(self, optimizer: th.optim.Optimizer) -> Stepper:
+        in_bfloat16 = uses_bfloat16(self.policy.mixed_precision, self.device)
+        return Stepper(optimizer, self._parameters_of(optimizer), self._weight_ties, in_bfloat16)
 
     def _wants_graphs(self) -> bool:
         if self.policy.cuda_graphs == "auto" and not self.policy.never_waits_for_device:
@@ -284,7 +282,6 @@ class PPOUpdate(ProcgenAlgorithm):
         """Prepare the policy, and the CPU, for gradient steps."""
         policy = self.policy
         policy.set_training_mode(True)
-        self._graph_muon()
         if self._graphs.graphs:
             # The last pass's distribution keeps its autograd nodes alive, and their stream may not be capturable.
             policy.action_dist.distribution = None  # type: ignore[assignment]
