@@ -10,7 +10,9 @@ from sb3_fruitbot_cli.arguments import add_device_argument, user_path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sweep", metavar="FILE", help="a sweep's YAML file, or the name of a shipped sweep")
     parser.add_argument("-o", "--output", type=user_path, metavar="FOLDER", help="default: logs/ and the file's name")
-    parser.add_argument("--threads", type=int, default=1, metavar="N", help="CPU threads of each run (default: 1)")
+    parser.add_argument(
+        "--threads", type=int, metavar="N", help="CPU threads of each run (default: 1, and with a GPU any spare cores)"
+    )
     parser.add_argument("--workers", type=int, metavar="N", help="runs at a time (default: as many as the cores hold)")
     cluster = parser.add_mutually_exclusive_group()
     cluster.add_argument("--ray-address", metavar="ADDRESS", help="run on this Ray cluster, such as auto or HOST:6379")
@@ -23,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dry-run", action="store_true", help="check the file and list the runs, running no code that it names"
     )
     add_device_argument(parser)
-    parser.add_argument("--runs-per-gpu", type=int, default=4, metavar="N", help="runs that share a GPU (default: 4)")
+    parser.add_argument(
+        "--runs-per-gpu", type=int, metavar="N", help="runs that share a GPU (default: as many as fit its memory)"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -53,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     options = JobOptions(args.threads, args.device, args.wandb_project, args.trust_code)
     queue, slots = None, []
     if args.slurm is None:
-        slots = make_slots(options, args.workers, args.runs_per_gpu, args.ray_address, len(jobs))
+        slots = make_slots(options, args.workers, args.runs_per_gpu, args.ray_address, jobs.values())
     else:
         queue = SlurmQueue(folder, args.slurm, options, args.workers)
     if args.run is None:

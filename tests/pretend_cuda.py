@@ -108,6 +108,7 @@ def pretending_cuda():
     with (
         mock.patch("stable_baselines3.common.utils.th", torch_with_a_gpu),
         mock.patch.object(th, "load", load),
+        mock.patch.object(th.cuda, "is_bf16_supported", lambda **_: False),
         mock.patch.object(th.nn.RNNBase, "flatten_parameters"),
         # The policy chooses graphs as on a GPU, and each is then the plain function.
         mock.patch.object(Graphed, "__call__", lambda self, *args: self.function(*args)),

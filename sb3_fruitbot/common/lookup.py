@@ -148,3 +148,8 @@ def leaves_of(settings: Any) -> list[Any]:
     leaves: list[Any] = []
     map_settings(leaves.append, settings)
     return leaves
+
+
+def is_library_code(code: object) -> bool:
+    """Whether a class or a function is torch's, SB3's or ours, so that we know what it does."""
+    return str(getattr(code, "__module__", "")).startswith(("torch.", "stable_baselines3.", "sb3_fruitbot."))

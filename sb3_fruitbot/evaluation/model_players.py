@@ -1,6 +1,6 @@
 """The innermost players, each of which asks one kind of model what it would do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any, Protocol
@@ -10,11 +10,16 @@ import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.type_aliases import PyTorchObs
+from stable_baselines3.common.vec_env import VecEnv
 from torch.distributions import Normal
 
+from sb3_fruitbot.common.lookup import is_library_code
 from sb3_fruitbot.common.predicting import without_players
 from sb3_fruitbot.common.randomness import keeping_random_state, seed_globally
 from sb3_fruitbot.evaluation.players import Memory, Observations, Player
+from sb3_fruitbot.ppo.batch import take_rows
+from sb3_fruitbot.ppo.graphs import PolicyGraphs, asks_for_graphs, kept_up_to_date
+from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
 
 #: While a user's own ``predict`` is being asked about an episode, that episode's memory.
 current_episode: ContextVar[Memory | None] = ContextVar("current_episode", default=None)
@@ -56,12 +61,37 @@ class GreedyPlayer(Player):
 class ActorCriticPlayer(Player):
     """What SB3's ``predict`` does, with the random numbers of each episode's own generator."""
 
+    def setup(self, env: VecEnv) -> None:
+        self._graphed: Callable[[th.Tensor], th.Tensor] | None = None
+        self._n_rows = 0
+        if self._suits_a_graph:
+            graphs = PolicyGraphs()
+            self._graphed = kept_up_to_date(lambda: graphs.of(self._probabilities, self.policy), self.policy)
+
     @th.no_grad()
     def act(self, observations: Observations, memories: Sequence[Memory]) -> np.ndarray:
-        distribution = self._distribution(self.policy.obs_to_tensor(observations)[0], memories)
+        inputs = self.policy.obs_to_tensor(observations)[0]
+        if self._graphed is not None:
+            return self._graphed(self._padded(inputs))[: len(memories)].cpu().numpy()
+        distribution = self._distribution(inputs, memories)
         if isinstance(self.action_space, spaces.Discrete):
             return distribution.probs.cpu().numpy()
         return self._continuous_actions(distribution, memories)
+
+    @property
+    def _suits_a_graph(self) -> bool:
+        """A subclass may play in a way that waits for the device, even if it trains in a graph."""
+        is_ours = isinstance(self.policy, ProcgenPolicyBase) and is_library_code(type(self.policy))
+        return is_ours and self.policy.never_waits_for_device and asks_for_graphs(self.policy)
+
+    def _probabilities(self, observations: th.Tensor) -> th.Tensor:
+        return self._distribution(observations, ()).probs
+
+    def _padded(self, observations: th.Tensor) -> th.Tensor:
+        """A graph has one shape, and the batch shrinks as its episodes end."""
+        self._n_rows = max(self._n_rows, len(observations))
+        rows = th.arange(self._n_rows, device=observations.device).clamp(max=len(observations) - 1)
+        return take_rows(observations, rows)
 
     def _distribution(self, observations: PyTorchObs, memories: Sequence[Memory]) -> Any:
         return self.policy.get_distribution(observations).distribution

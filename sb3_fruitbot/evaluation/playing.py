@@ -44,7 +44,9 @@ def play_levels(
             playing = np.arange(env.num_envs)
             while len(playing) > 0:
                 stop_if_asked()
-                observations = select_rows(all_observations, playing)
+                observations = all_observations
+                if len(playing) < env.num_envs:
+                    observations = select_rows(all_observations, playing)
                 memories = [all_memories[env_id] for env_id in playing]
                 if onlooker:
                     onlooker.before_acting(player, observations, memories)

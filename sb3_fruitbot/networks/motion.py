@@ -29,7 +29,7 @@ class MotionPatches(nn.Conv2d):
         rows = channels_last(images).permute(0, 2, 3, 1).flatten(2)
         mean_colours = rows[:, ::8].float().mean(dim=1).view(batch, width, channels).mean(dim=1)
         # bfloat16 holds any byte exactly, so in mixed precision frames need not pass through float32.
-        is_mixed = images.dtype == th.uint8 and th.is_autocast_enabled(images.device.type)
+        is_mixed = images.dtype == th.uint8 and th.is_autocast_enabled("cuda" if images.is_cuda else "cpu")
         dtype = th.bfloat16 if is_mixed else th.float32
         centered = rows.to(dtype, copy=True).sub_(mean_colours.to(dtype).repeat(1, width)[:, None])
         centered = centered.view(batch, height, width, channels)

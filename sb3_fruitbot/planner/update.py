@@ -9,6 +9,7 @@ from sb3_fruitbot.planner.examples import Examples
 from sb3_fruitbot.planner.lattice import FRAMES_PER_MOVE
 from sb3_fruitbot.planner.policy import PlannerPolicy
 from sb3_fruitbot.ppo.base import ProcgenAlgorithm
+from sb3_fruitbot.ppo.buffers import observations_by_env
 from sb3_fruitbot.ppo.cpu import keep_freed_memory
 from sb3_fruitbot.ppo.replay import ReplayStore
 
@@ -83,8 +84,9 @@ class PlannerUpdate(ProcgenAlgorithm):
     def _read_rollout(self) -> Examples:
         buffer = self.rollout_buffer
         outcomes = self.outcomes
-        arrays = buffer.observations, buffer.actions, outcomes.rewards, outcomes.dones
-        frames, moves, rewards, dones = (th.as_tensor(array, device=self.device).transpose(0, 1) for array in arrays)
+        frames = observations_by_env(buffer).unflatten(0, (buffer.n_envs, -1))
+        arrays = buffer.actions, outcomes.rewards, outcomes.dones
+        moves, rewards, dones = (th.as_tensor(array, device=self.device).transpose(0, 1) for array in arrays)
         events = read_events(rewards, dones)
         return Examples.from_rollout(frames.movedim(2, -1), moves[..., 0].long(), events, dones, self.policy.lattice.n_rows)
 

@@ -15,7 +15,8 @@ from stable_baselines3.common.save_util import open_path
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_fruitbot.common.patching import replaced
-from sb3_fruitbot.ppo.graphs import PolicyGraphs, asks_for_graphs
+from sb3_fruitbot.ppo.collecting import sparing_copies
+from sb3_fruitbot.ppo.graphs import PolicyGraphs, asks_for_graphs, kept_up_to_date
 from sb3_fruitbot.ppo.outcomes import OutcomeRecorder, Outcomes
 from sb3_fruitbot.ppo.state import declared_names, declared_state, restore_state, write_with_state
 from sb3_fruitbot.ppo.stepping import Gradients, Stepper
@@ -114,6 +115,7 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
         with ExitStack() as stack:
             # SB3's locals hold both the recorder and frames. That cycle would keep the frames until a rare full collection.
             stack.callback(recorder.locals.clear)
+            stack.enter_context(sparing_copies(self, recorder))
             if self._wants_graphs():
                 stack.enter_context(replaced(self.policy, "forward", self._graphed_forward()))
             yield recorder
@@ -131,13 +133,14 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
 
     def _graphed_forward(self) -> Callable[..., tuple[th.Tensor, ...]]:
         plain_forward = self.policy.forward
+        graphed = kept_up_to_date(lambda: self._graphed(plain_forward), self.policy)
 
         def forward(obs: th.Tensor, deterministic: bool = False) -> tuple[th.Tensor, ...]:
             # A callback may call the policy in other ways than the rollout does.
             if deterministic or self.policy.training or th.is_grad_enabled():
                 return plain_forward(obs, deterministic)
             # A graph overwrites its results at the next call.
-            return tuple(result.clone() for result in self._graphed(plain_forward)(obs))
+            return tuple(result.clone() for result in graphed(obs))
 
         return forward
 

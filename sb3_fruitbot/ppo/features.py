@@ -15,20 +15,35 @@ from sb3_fruitbot.common.patching import replaced
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
 
 
-def noting_forward(policy: ProcgenPolicyBase, noted: list[th.Tensor]) -> Callable[..., Any]:
-    """The policy's ``forward``, which also adds its features to ``noted``. Only a rollout calls that method."""
+def forward_with_features(policy: ProcgenPolicyBase) -> Callable[..., Any]:
+    """The policy's ``forward``, with the features after its other results. A CUDA graph can pass them on only that way."""
     plain_forward = policy.forward
     plain_extract = policy._extract
 
-    def extract(obs: PyTorchObs, extractor: BaseFeaturesExtractor) -> th.Tensor:
-        features = plain_extract(obs, extractor)
-        if extractor is policy.pi_features_extractor:
-            noted.append(features.detach())
-        return features
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        found = []
+
+        def extract(obs: PyTorchObs, extractor: BaseFeaturesExtractor) -> th.Tensor:
+            features = plain_extract(obs, extractor)
+            if extractor is policy.pi_features_extractor:
+                found.append(features.detach())
+            return features
+
+        with replaced(policy, "_extract", extract):
+            results = plain_forward(*args, **kwargs)
+        return *results, found[0] if found else th.empty(0)
+
+    return forward
+
+
+def noting_features(forward_with_features: Callable[..., Any], noted: list[th.Tensor]) -> Callable[..., Any]:
+    """A ``forward`` with the usual results again, which adds the features to ``noted``. Only a rollout calls that method."""
 
     def forward(*args: Any, **kwargs: Any) -> Any:
-        with replaced(policy, "_extract", extract):
-            return plain_forward(*args, **kwargs)
+        *results, features = forward_with_features(*args, **kwargs)
+        if len(features) > 0:
+            noted.append(features)
+        return tuple(results)
 
     return forward
 
@@ -38,7 +53,7 @@ def features_of_rollout(policy: ProcgenPolicyBase, buffer: RolloutBuffer, noted:
     """
     Shaped ``(steps, envs, features)``.
 
-    :param noted: Unless it has one entry for each step, they are computed again. A CUDA graph notes none.
+    :param noted: Unless it has one entry for each step, they are computed again.
     """
     if len(noted) != buffer.buffer_size:
         noted = []

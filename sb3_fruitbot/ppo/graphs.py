@@ -1,6 +1,7 @@
 """CUDA graphs. These networks are so small that launching their kernels takes a GPU longer than running them."""
 
 import gc
+import operator
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, Literal
@@ -12,6 +13,8 @@ from torch import nn
 from torch.distributions import Categorical
 from torch.utils._pytree import tree_map_only
 
+from sb3_fruitbot.common.lookup import is_library_code
+
 CudaGraphs = bool | Literal["auto"]
 
 #: cuDNN and the allocator settle during these calls.
@@ -21,7 +24,6 @@ _MAX_GRAPHS = 4
 _DEVICE_TYPES = ("cuda",)
 #: Arguments of these types may change between replays.
 _INPUT_TYPES = (th.Tensor, float)
-_KNOWN_PACKAGES = ("torch.", "stable_baselines3.", "sb3_fruitbot.")
 
 
 class UncheckedCategorical(CategoricalDistribution):
@@ -67,9 +69,8 @@ def asks_for_graphs(policy: BasePolicy) -> bool:
 def suits_a_graph(modules: list[nn.Module], reads: tuple[object, ...]) -> bool:
     """Whether the modules have no hooks, and all the code is torch's, SB3's or ours."""
     code = [*map(type, modules), *filter(callable, reads)]
-    hooks = [(part._forward_hooks, part._forward_pre_hooks, part._backward_hooks) for part in modules]
-    has_hooks = any(map(any, hooks)) or any(weight._backward_hooks for weight in _own_tensors(modules))
-    return not has_hooks and all(str(getattr(part, "__module__", "")).startswith(_KNOWN_PACKAGES) for part in code)
+    has_hooks = any(_hooks(modules)) or any(weight._backward_hooks for weight in _own_tensors(modules))
+    return not has_hooks and all(map(is_library_code, code))
 
 
 def recorded_state(modules: list[nn.Module]) -> list[object]:
@@ -79,10 +80,52 @@ def recorded_state(modules: list[nn.Module]) -> list[object]:
 
 
 def _own_tensors(modules: list[nn.Module]) -> list[th.Tensor]:
-    """The modules' parameters and buffers. ``parameters()`` takes several times as long, and this runs on every step."""
+    """The modules' parameters and buffers."""
     return [
         part for module in modules for part in (*module._parameters.values(), *module._buffers.values()) if part is not None
     ]
+
+
+def _hooks(modules: list[nn.Module]) -> list[dict[int, Any]]:
+    return [hooks for part in modules for hooks in (part._forward_hooks, part._forward_pre_hooks, part._backward_hooks)]
+
+
+class _PolicySnapshot:
+    """Notices what :func:`recorded_state` would, and new layers and hooks, in a small part of the time that a step takes."""
+
+    def __init__(self, policy: nn.Module) -> None:
+        modules = list(policy.modules())
+        places: list[tuple[dict[str, Any], str]] = []
+        for module in modules:
+            places += [(vars(module), name) for name, value in vars(module).items() if type(value) in (bool, int, float)]
+            places += [(parts, name) for parts in (module._parameters, module._buffers, module._modules) for name in parts]
+        self._holders, self._names = zip(*places, strict=True)
+        self._values = [holder[name] for holder, name in places]
+        self._tensors = _own_tensors(modules)
+        self._hooks = _hooks(modules)
+        self._counts = self._count()
+
+    def is_outdated(self) -> bool:
+        values = map(dict.get, self._holders, self._names)
+        return any(map(operator.is_not, values, self._values)) or self._count() != self._counts
+
+    def _count(self) -> list[int]:
+        return [*map(th.Tensor.data_ptr, self._tensors), *map(len, self._hooks)]
+
+
+def kept_up_to_date(find_graph: Callable[[], Callable[..., Any]], policy: nn.Module) -> Callable[..., Any]:
+    """For a graph that is replayed on every step. It is looked for again only once the policy has changed."""
+    snapshot: _PolicySnapshot | None = None
+    graph: Callable[..., Any]
+
+    def call(*args: object) -> Any:
+        nonlocal snapshot, graph
+        if snapshot is None or snapshot.is_outdated():
+            snapshot = _PolicySnapshot(policy)
+            graph = find_graph()
+        return graph(*args)
+
+    return call
 
 
 class Graphed:

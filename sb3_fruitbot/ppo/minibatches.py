@@ -11,6 +11,7 @@ from stable_baselines3.common.buffers import RolloutBuffer
 
 from sb3_fruitbot.common.patching import replaced
 from sb3_fruitbot.ppo.batch import Batch, map_tensors
+from sb3_fruitbot.ppo.buffers import FrameRolloutBuffer, observations_by_env
 from sb3_fruitbot.ppo.outcomes import Outcomes
 
 
@@ -31,9 +32,11 @@ class RolloutSamples:
             "targets": {name: self._by_env(array) for name, array in targets.items()},
         }
         # With SB3's own sampling, the rollout can go to the device once, and not a minibatch at a time.
-        self._is_stock = type(buffer).get is RolloutBuffer.get and type(buffer)._get_samples is RolloutBuffer._get_samples
-        if self._is_stock:
-            self._observations = self._by_env(buffer.observations)
+        has_stock_get = type(buffer).get in (RolloutBuffer.get, FrameRolloutBuffer.get)
+        self._is_stock = has_stock_get and type(buffer)._get_samples is RolloutBuffer._get_samples
+        self._observations: th.Tensor | None = None
+        if self._is_stock and not (isinstance(buffer, FrameRolloutBuffer) and buffer.uses_store):
+            self._observations = observations_by_env(buffer)
 
     def whole(self) -> Batch:
         """All samples. Those of SB3's usual buffer come env by env, each env's in the order of play."""
@@ -41,6 +44,13 @@ class RolloutSamples:
         if not self._is_stock:
             (rollout,) = self._from_buffer(buffer.buffer_size * buffer.n_envs)
             return rollout
+        if self._observations is None:
+            self._observations = observations_by_env(buffer)
+        return self._as_stored()
+
+    def _as_stored(self) -> Batch:
+        """Its ``observations`` are ``None`` while only the buffer's store holds them."""
+        buffer = self.buffer
         returns = self._by_env(buffer.returns)
         return Batch(
             observations=self._observations,
@@ -58,10 +68,14 @@ class RolloutSamples:
         if not self._is_stock:
             yield from self._from_buffer(batch_size)
             return
-        rollout = self.whole()
+        rollout = self._as_stored()
         order = th.as_tensor(np.random.permutation(len(rollout.mask)), device=self.buffer.device)
         for indices in order.split(batch_size):
-            yield rollout.select(indices)
+            batch = rollout.select(indices)
+            if batch.observations is None:
+                assert isinstance(self.buffer, FrameRolloutBuffer)
+                batch = batch._replace(observations=self.buffer.observations_at(indices))
+            yield batch
 
     def _by_env(self, array: np.ndarray) -> th.Tensor:
         return th.as_tensor(array).transpose(0, 1).flatten(0, 1).to(self.buffer.device)

@@ -77,7 +77,7 @@ class ProcgenPPG(ProcgenPPO):
         self.aux_optimizer = optimizer_class(self.policy.parameters(), lr=self.lr_schedule(1), **self.policy.optimizer_kwargs)
 
     def check_can_learn(self) -> None:
-        needed = self.n_policy_updates * self.rollout_buffer.observations.nbytes
+        needed = self.store.capacity * self.observation_space.low.nbytes  # type: ignore[attr-defined]
         memory = psutil.virtual_memory().total
         if needed > memory:
             raise ValueError(

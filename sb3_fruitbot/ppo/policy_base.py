@@ -49,7 +49,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     :param gray_p: Chance that ``gray`` turns a sample grey
     :param drac_coef: If given, PPO sees the real frames, and augmented ones enter through DrAC's terms with this weight
     :param objectives: Subclasses of :class:`Objective`, instances of those, or functions, listed as the zoo lists wrappers
-    :param mixed_precision: Train with the extractor and Muon in bfloat16; ``auto`` does so where the device has instructions for it
+    :param mixed_precision: Run the extractor and Muon in bfloat16; ``auto`` does so where the device has instructions for it
     :param torch_compile: Run the extractor under ``torch.compile`` during the update
     :param cuda_graphs: On CUDA, replay acting, gradients and steps as graphs; ``auto`` does so if no part is the user's
     """

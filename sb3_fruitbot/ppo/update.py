@@ -26,7 +26,7 @@ from sb3_fruitbot.ppo.advantages import recompute_advantages
 from sb3_fruitbot.ppo.base import ProcgenAlgorithm
 from sb3_fruitbot.ppo.batch import Batch
 from sb3_fruitbot.ppo.cpu import SAMPLES_PER_THREAD, RunExtractor, keep_freed_memory, threads_by_sample, uses_bfloat16
-from sb3_fruitbot.ppo.features import features_of_rollout, noting_forward
+from sb3_fruitbot.ppo.features import features_of_rollout, forward_with_features, noting_features
 from sb3_fruitbot.ppo.minibatches import RolloutSamples
 from sb3_fruitbot.ppo.objectives import FunctionObjective, PolicyOutput
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
@@ -252,11 +252,15 @@ class PPOUpdate(ProcgenAlgorithm):
     @contextmanager
     def _collecting(self, callback: BaseCallback) -> Iterator[BaseCallback]:
         self._noted_features = []
-        are_read = any(objective.reads_rollout_features for objective in self.policy.objectives)
+        policy = self.policy
         with ExitStack() as stack:
-            if are_read and not self._wants_graphs():
-                stack.enter_context(replaced(self.policy, "forward", noting_forward(self.policy, self._noted_features)))
-            yield stack.enter_context(super()._collecting(callback))
+            are_read = any(objective.reads_rollout_features for objective in policy.objectives)
+            if are_read:
+                stack.enter_context(replaced(policy, "forward", forward_with_features(policy)))
+            recorder = stack.enter_context(super()._collecting(callback))
+            if are_read:
+                stack.enter_context(replaced(policy, "forward", noting_features(policy.forward, self._noted_features)))
+            yield recorder
 
     def _stepper(self, optimizer: th.optim.Optimizer) -> Stepper:
         in_bfloat16 = uses_bfloat16(self.policy.mixed_precision, self.device)

@@ -167,7 +167,7 @@ class ClusterRun:
 
     def _start(self) -> None:
         host_class: Any = ray.remote(_Host).options(
-            num_cpus=self._options.threads, num_gpus=self._gpu_share, max_concurrency=2
+            num_cpus=self._options.n_threads, num_gpus=self._gpu_share, max_concurrency=2
         )
         variables = {name: os.environ[name] for name in _WANDB_VARIABLES if name in os.environ}
         files = _FolderReader(self._folder).changed_files()

@@ -23,7 +23,7 @@ class LocalRun:
     def __init__(self, run: RunRecord, folder: Path, options: JobOptions) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         # The game engine takes its number of threads from torch.
-        limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(options.threads))
+        limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(options.n_threads))
         variables = {**os.environ, **limits}
         # With this, the run would log through the W&B process of the sweep, which may end first or be on another machine.
         variables.pop("WANDB_SERVICE", None)

@@ -44,7 +44,7 @@ class SlurmQueue:
         # Slurm reads % and \ in a log's path as patterns, and the path is written into a line of a script.
         if set(str(self._log_folder)) & set("%\\") or not str(self._log_folder).isprintable():
             raise ValueError(f"Slurm cannot log to {str(self._log_folder)!r}. Choose an --output without %, \\ or line breaks")
-        self._threads = check_integer("--threads", job_options.threads, 1)
+        self._threads = check_integer("--threads", job_options.n_threads, 1)
         self._workers = _MAX_ARRAY_LENGTH
         if workers is not None:
             self._workers = check_integer("--workers", workers, 1)

@@ -36,3 +36,10 @@ def test_matrices_follow_torchs_muon_to_its_precision(shape):
 def test_matrices_of_one_shape_are_orthogonalised_together_as_they_would_be_apart():
     matrices = [scale * th.randn(shape) for scale in (1, 100) for shape in ((16, 48), (48, 16))] + [th.randn(20, 20)]
     th.testing.assert_close(orthogonalize_all(matrices), list(map(orthogonalize, matrices)), atol=1e-4, rtol=0)
+
+
+def test_under_autocast_it_orthogonalises_in_bfloat16():
+    exact = three_steps(Muon, (32, 64), lr=0.1)
+    with th.autocast("cpu", th.bfloat16):
+        mixed = three_steps(Muon, (32, 64), lr=0.1)
+    assert mixed.dtype == th.float32 and 1e-4 < (mixed - exact).norm() / exact.norm() < 0.05

@@ -29,6 +29,7 @@ def test_a_minibatch_reads_no_value_back_and_takes_no_tensor_from_the_host(name)
     model = make(preset=preset, overrides=TINY_SIZES | changes, device="cpu")[0].learn(64)
     model.policy.to("meta").set_training_mode(True)
     targets = {name: array for objective in model.policy.objectives for name, array in objective.targets(model).items()}
+    assert model.rollout_buffer.observations.shape[:2] == (16, 4)
     model.rollout_buffer.device = th.device("meta")
     batch = next(RolloutSamples(model.rollout_buffer, model.outcomes, targets).epoch(32))
     assert batch.observations.dtype == th.uint8 and batch.observations.is_contiguous(memory_format=th.channels_last)

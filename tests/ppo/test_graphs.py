@@ -1,7 +1,10 @@
+import copy
+
 import pytest
 import torch as th
+from torch.optim.adam import adam
 
-from sb3_fruitbot import ImpalaCNN, ProcgenPPO, make
+from sb3_fruitbot import ImpalaCNN, ProcgenPPO, evaluate, make
 from sb3_fruitbot.networks import EXTRACTORS
 from sb3_fruitbot.networks.augmentation import AUGMENTATIONS
 from sb3_fruitbot.ppo.graphs import Graphed
@@ -91,6 +94,78 @@ def test_a_graph_is_dropped_when_what_it_recorded_changes(graphed_calls, change,
     assert (len({call for call in graphed_calls if call.function.__name__ == "_compute_gradients"}) == 1) == is_kept
 
 
+@pytest.mark.parametrize(
+    "preset, changes",
+    [("general", {}), ("best", {}), ("ppo", {"policy_kwargs.optimizer_class": "adam", "policy_kwargs.optimizer_kwargs": {}})],
+)
+def test_the_optimisers_whole_step_suits_a_graph(monkeypatch, preset, changes):
+    plain = tiny_model(preset, **changes).learn(192)
+    steps = []
+
+    def as_when_recorded(self, *args):
+        if self.function.__name__ != "step_in_graph":
+            return self.function(*args)
+        steps.append(self)
+        gradients, rates = args
+        # On a CPU, Adam takes a tensor only one weight at a time.
+        return self.function(gradients, rates if changes else [th.tensor(rate) for rate in rates])
+
+    monkeypatch.setattr("sb3_fruitbot.ppo.graphs._DEVICE_TYPES", ("cpu",))
+    monkeypatch.setattr(Graphed, "__call__", as_when_recorded)
+    monkeypatch.setattr("sb3_fruitbot.networks.muon.adam", lambda *args, lr, **kwargs: adam(*args, lr=float(lr), **kwargs))
+    graphed = tiny_model(preset, **changes).learn(192)
+    assert len(steps) > 1 and len(set(steps)) == 1
+    assert isinstance(graphed.policy.optimizer.param_groups[0]["lr"], float)
+    start = weights(tiny_model(preset, **changes).policy)
+    assert (weights(graphed.policy) - weights(plain.policy)).norm() < 0.1 * (weights(plain.policy) - start).norm()
+
+
+def test_a_graph_of_the_step_is_dropped_with_the_optimisers_state(graphed_calls):
+    model = tiny_model().learn(128)
+    optimizer = model.policy.optimizer
+    optimizer.load_state_dict(copy.deepcopy(optimizer.state_dict()))
+    model.learn(64)
+    assert len({call for call in graphed_calls if call.function.__name__ == "step_in_graph"}) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda policy: setattr(policy.action_net.bias, "data", policy.action_net.bias.data.clone()),
+        lambda policy: setattr(policy, "action_net", copy.deepcopy(policy.action_net)),
+        lambda policy: policy.action_net.register_forward_hook(lambda *_: None),
+    ],
+)
+def test_acting_notices_a_change_within_a_rollout(graphed_calls, change):
+    model = tiny_model()
+    model.learn(64, lambda values, _: values["n_steps"] != 4 or change(model.policy) or True)
+    calls = [call for call in graphed_calls if call.function.__name__ == "forward"]
+    assert calls.count(calls[0]) == 5
+
+
+def test_a_graph_passes_on_the_rollouts_features(graphed_calls):
+    model = tiny_model(
+        "general", **{"policy_kwargs.objectives": ["sb3_fruitbot.PredictLastAction", "sb3_fruitbot.PredictChanges"]}
+    )
+    assert len(model.learn(64)._noted_features) == 16 and graphed_calls
+
+
+def test_scoring_keeps_one_shape_for_its_graph(graphed_calls, monkeypatch):
+    graphed = evaluate("pretrained-ppo", num_levels=3)
+    shapes = []
+    monkeypatch.setattr(Graphed, "__call__", lambda self, frames: shapes.append(len(frames)) or self.function(frames))
+    assert evaluate("pretrained-bigfish", num_levels=3).episodes and set(shapes) == {3}
+    monkeypatch.undo()
+    assert graphed_calls and graphed.episodes == evaluate("pretrained-ppo", num_levels=3).episodes
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["pretrained-ppo", "pretrained-maze"])
+def test_scoring_in_a_graph_plays_as_a_cpu_does(name):
+    on_gpu, on_cpu = (evaluate(name, num_levels=20, device=device).episodes for device in ("cuda", "cpu"))
+    assert sum(first.actions[:10] == second.actions[:10] for first, second in zip(on_gpu, on_cpu, strict=True)) >= 18
+
+
 @pytest.mark.cuda
 @pytest.mark.parametrize(
     "preset, changes",
@@ -109,9 +184,10 @@ def test_graphs_compute_what_plain_calls_do(preset, changes, monkeypatch):
     monkeypatch.setattr(th.backends.cudnn, "allow_tf32", False)
     start, plain, graphed = (
         tiny_model(preset, **changes, **{"policy_kwargs.cuda_graphs": flag}).learn(steps)
-        for flag, steps in ((False, 0), (False, 256), ("auto", 256))
+        for flag, steps in ((False, 0), (False, 384), ("auto", 384))
     )
-    assert "_compute_gradients" in replayed(graphed) and "forward" in replayed(graphed)
+    assert {"forward", "_compute_gradients"} <= replayed(graphed)
+    assert "step_in_graph" in replayed(graphed)
     start, plain, graphed = (weights(model.policy) for model in (start, plain, graphed))
     assert (graphed - plain).norm() < 0.02 * (plain - start).norm()
 

@@ -6,12 +6,10 @@ import pytest
 import torch as th
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
-from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from sb3_fruitbot import ImpalaCNN, VecTimedActions, make_procgen_vec_env
 from sb3_fruitbot.ppo.base import NonFiniteLossError
-from sb3_fruitbot.ppo.buffers import FrameRolloutBuffer
 from sb3_fruitbot.ppo.objectives import drac_loss
 from sb3_fruitbot.ppo.update import clipped_policy_loss
 from tests.helpers import TINY_IMPALA, LotteryEnv, weights
@@ -94,17 +92,6 @@ def test_continuous_actions_and_early_stopping_give_stock_weights(settings):
     )
     th.testing.assert_close(weights(ours.policy), weights(stock.policy))
     assert ours._n_updates == stock._n_updates and (ours._n_updates < 4) == bool(settings)
-
-
-def test_frame_buffer_yields_the_stock_samples_without_copying_the_rollout():
-    samples = []
-    for buffer_class in (RolloutBuffer, FrameRolloutBuffer):
-        env = make_procgen_vec_env(n_envs=3)
-        settings = {"n_steps": 4, "batch_size": 12, "learning_rate": 0, "rollout_buffer_class": buffer_class}
-        buffer = PPO("ProcgenCnnPolicy", env, policy_kwargs=TINY_IMPALA, seed=0, **settings).learn(24).rollout_buffer
-        samples.append(next(buffer.get()))
-    th.testing.assert_close(*samples)
-    assert np.shares_memory(buffer.observations, buffer._frames)
 
 
 def test_non_finite_loss_stops_before_the_weights_change():

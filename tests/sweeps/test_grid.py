@@ -1,7 +1,9 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.sweeps import JobOptions, slots
 from sb3_fruitbot.sweeps.grid import SWEEP_FOLDER, find_sweep, read_jobs
 from tests.helpers import run_cli
@@ -118,10 +120,10 @@ def test_runs_are_spread_over_the_gpus(monkeypatch, n_gpus, device, expected):
     monkeypatch.setattr(slots.th.cuda, "device_count", lambda: n_gpus)
     monkeypatch.setattr(slots, "count_cores", lambda: 8)
     assert [
-        slot.keywords["options"].device for slot in slots.make_slots(JobOptions(device=device), None, 3, None, 100)
+        slot.keywords["options"].device for slot in slots.make_slots(JobOptions(device=device), None, 3, None, [])
     ] == expected
     with pytest.raises(ValueError, match="no device cuda:2"):
-        slots.make_slots(JobOptions(device="cuda:2"), None, 3, None, 100)
+        slots.make_slots(JobOptions(device="cuda:2"), None, 3, None, [])
 
 
 @pytest.mark.parametrize("flags", [(), ("--dry-run",)])
@@ -161,3 +163,24 @@ def test_a_decimal_comma_in_a_grid_is_refused(in_tmp_path):
     Path("mine.yml").write_text("grid:\n  ent_coef: [0,01]")
     with pytest.raises(ValueError, match=r"write 0\.01 or 0, 01"):
         read_jobs(Path("mine.yml"))
+
+
+@pytest.mark.parametrize(
+    ("preset", "free_gib", "n_runs", "count", "threads"),
+    [
+        ("general", 80, 48, 16, 1),
+        ("general", 8, 48, 4, 4),
+        ("paper", 80, 48, 10, 1),
+        ("general", 80, 2, 16, 8),
+        ("paper", 1, 3, 1, 16),
+    ],
+)
+def test_a_sweep_fills_a_gpu_and_gives_spare_cores_to_the_games(monkeypatch, preset, free_gib, n_runs, count, threads):
+    monkeypatch.setattr(slots.th.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(slots.th.cuda, "mem_get_info", lambda _: (free_gib * 2**30, 80 * 2**30))
+    monkeypatch.setattr(slots.psutil, "virtual_memory", lambda: SimpleNamespace(available=128 * 2**30, total=128 * 2**30))
+    monkeypatch.setattr(slots, "count_cores", lambda: 16)
+    runs = [choose_spec("fruitbot", preset).new_record()] * n_runs
+    found = slots.make_slots(JobOptions(), None, None, None, runs)
+    assert (len(found), found[0].keywords["options"].n_threads) == (count, threads)
+    assert slots.make_slots(JobOptions(threads=2), None, None, None, runs)[0].keywords["options"].n_threads == 2

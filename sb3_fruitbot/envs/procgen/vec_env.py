@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -43,6 +43,19 @@ def check_actions(actions: Any, n_actions: int) -> np.ndarray:
     return actions
 
 
+class _End(NamedTuple):
+    """
+    How an episode ended within a step.
+
+    :param n_frames: Those that it played of the step's
+    :param frame: Its last
+    """
+
+    n_frames: int
+    completed: bool
+    frame: np.ndarray
+
+
 class ProcgenVecEnv(VecEnv):
     """
     A batch of one Procgen game. The native engine starts at the first ``reset()``, in the process that calls it.
@@ -55,6 +68,8 @@ class ProcgenVecEnv(VecEnv):
     action_moves = ACTION_MOVES
     #: For each action, the keys that it plays on consecutive frames.
     action_keys = tuple((key,) for key in range(N_ACTIONS))
+    #: Whether an episode is followed by another.
+    _plays_on = True
 
     def __init__(self, config: GameConfig, n_envs: int, seed: int | None = None, render_mode: str | None = None) -> None:
         n_envs = check_integer("n_envs", n_envs, 1, MAX_ENVS)
@@ -80,6 +95,7 @@ class ProcgenVecEnv(VecEnv):
         self._timeout = config.timeout
         self._episode_actions = np.zeros((n_envs, self._timeout), dtype=np.int8)
         self._episode_rewards = np.zeros((n_envs, self._timeout), dtype=np.float32)
+        self._log_starts = self._timeout * np.arange(n_envs)
         self._actions: np.ndarray | None = None
         self.frames_played = 0
         #: If set, it names the level of each new episode, from among the env's own.
@@ -105,7 +121,7 @@ class ProcgenVecEnv(VecEnv):
         self._reset_seeds()
         self._playing = np.arange(self.num_envs)
         self._frames = np.empty_like(self._frames)
-        self._start_episodes(self._playing)
+        self._start_episodes(self._playing.tolist(), {})
         return self._frames
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -115,55 +131,74 @@ class ProcgenVecEnv(VecEnv):
         self._actions = check_actions(actions, N_ACTIONS).reshape(self.num_envs, -1)
 
     def step_wait(self) -> VecEnvStepReturn:
-        engine = self._running_engine()
         rows = self._actions
         self._actions = None
         if rows is None:
+            self._running_engine()
             raise RuntimeError("Call step_async() before each step_wait()")
-        row_length = rows.shape[1]
-        rewards = np.zeros(self.num_envs, dtype=np.float32)
-        dones, completed = np.zeros((2, self.num_envs), dtype=bool)
-        # Callers keep the array that the previous step returned.
-        self._frames = self._frames.copy()
+        rewards, ends, restarted = self._play(rows)
+        self._log_frames(rows, rewards, ends)
+        infos = self._infos(ends)
+        dones = np.zeros(self.num_envs, dtype=bool)
+        if ends:
+            dones[list(ends)] = True
+            self._after_episodes(ends, restarted)
+        return self._frames, rewards.sum(axis=1), dones, infos
 
+    def _play(self, rows: np.ndarray) -> tuple[np.ndarray, dict[int, _End], dict[int, int]]:
+        """Return each frame's reward, the episodes that ended, and the levels of those that have begun in their place."""
+        engine = self._running_engine()
+        rewards = np.zeros(rows.shape, dtype=np.float32)
+        ends: dict[int, _End] = {}
+        restarted: dict[int, int] = {}
         env_ids = self._playing
-        for column in range(row_length):
+        for column in range(rows.shape[1]):
+            is_last = column == rows.shape[1] - 1
+            joins_in = is_last and self._plays_on
+            if joins_in:
+                # Starting an episode takes as long as many frames, so those that have ended do it while the rest play.
+                env_ids = self._playing
             if len(env_ids) == 0:
-                break
-            actions = rows[env_ids, column]
-            step = engine.step(env_ids, actions)
-            self._log_frame(env_ids, actions, step.rewards)
-            rewards[env_ids] += step.rewards
-            dones[env_ids] = step.ended
-            completed[env_ids] = step.completed
-            if column == row_length - 1 or self._window:
-                self._frames[env_ids] = step.frames
-            else:
-                self._frames[env_ids[step.ended]] = step.frames[step.ended]
+                continue
+            step = engine.step(env_ids, rows[env_ids, column])
+            rewards[env_ids, column] = step.rewards
+            if joins_in:
+                restarted = {env_id: int(step.levels[env_id]) for env_id in ends}
+            if is_last or self._window:
+                self._set_frames(env_ids, step.frames)
             if self._window:
                 self._window.show(tile_images(list(self._frames)))
-            env_ids = env_ids[~step.ended]
+            if step.ended.any():
+                for row in step.ended.nonzero()[0].tolist():
+                    ends[int(env_ids[row])] = _End(column + 1, bool(step.completed[row]), step.frames[row].copy())
+                env_ids = env_ids[~step.ended]
+        return rewards, ends, restarted
 
-        columns = self._levels, self._episode_frames, completed, self._episode_returns, self._frames_by_env
+    def _set_frames(self, env_ids: np.ndarray, frames: np.ndarray) -> None:
+        """Callers keep the array that the previous step returned, so this makes a new one."""
+        if len(env_ids) == self.num_envs:
+            self._frames = frames
+        else:
+            self._frames = self._frames.copy()
+            self._frames[env_ids] = frames
+
+    def _infos(self, ends: dict[int, _End]) -> list[dict[str, Any]]:
+        columns = self._levels, self._episode_frames, self._episode_returns, self._frames_by_env
         infos: list[dict[str, Any]] = [
             {
                 "level_seed": level,
                 "episode_frames": frames,
-                "level_complete": won,
+                "level_complete": False,
                 "game_return": score,
                 "frames_played": total,
             }
-            for level, frames, won, score, total in zip(*(column.tolist() for column in columns), strict=True)
+            for level, frames, score, total in zip(*(column.tolist() for column in columns), strict=True)
         ]
-        if dones.any():
-            ended = np.flatnonzero(dones)
-            for env_id in ended.tolist():
-                infos[env_id].update(self.episode_so_far(env_id), terminal_observation=self._frames[env_id].copy())
-                infos[env_id]["TimeLimit.truncated"] = bool(
-                    self._episode_frames[env_id] >= self._timeout and not completed[env_id]
-                )
-            self._after_episodes(ended)
-        return self._frames, rewards, dones, infos
+        for env_id, end in ends.items():
+            info = infos[env_id]
+            info.update(self.episode_so_far(env_id), level_complete=end.completed, terminal_observation=end.frame)
+            info["TimeLimit.truncated"] = info["episode_frames"] >= self._timeout and not end.completed
+        return infos
 
     def episode_so_far(self, env_id: int) -> dict[str, np.ndarray]:
         """The game's own action and reward on each frame of an env's episode."""
@@ -219,35 +254,45 @@ class ProcgenVecEnv(VecEnv):
                 _inherited_engines.append(self._engine)
         self._engine = None
 
-    def _start_episodes(self, env_ids: np.ndarray) -> None:
+    def _start_episodes(self, env_ids: list[int], begun: dict[int, int]) -> None:
+        """:param begun: The levels of those that the engine has already started"""
         # Neither engine takes a level at a reset, so an env is reset until the wanted one comes up.
         wanted = {}
         if self.choose_level is not None:
             wanted = {env_id: self.choose_level() for env_id in env_ids}
+        levels = dict(begun)
         waiting = env_ids
-        while len(waiting) > 0:
-            self._frames[waiting], self._levels[waiting] = self._running_engine().reset(waiting)
-            waiting = np.array([env_id for env_id, level in wanted.items() if self._levels[env_id] != level])
-        self._episode_frames[env_ids] = 0
-        self._episode_returns[env_ids] = 0
-        for env_id in env_ids:
-            self.reset_infos[env_id] = {"level_seed": int(self._levels[env_id])}
+        while waiting := [i for i in waiting if i not in levels or levels[i] != wanted.get(i, levels[i])]:
+            self._frames[waiting], drawn = self._running_engine().reset(np.array(waiting))
+            levels.update(zip(waiting, drawn.tolist(), strict=True))
+        for env_id, level in levels.items():
+            self._levels[env_id] = level
+            self._episode_frames[env_id] = self._episode_returns[env_id] = 0
+            self.reset_infos[env_id] = {"level_seed": level}
 
-    def _after_episodes(self, env_ids: np.ndarray) -> None:
-        self._start_episodes(env_ids)
+    def _after_episodes(self, ends: dict[int, _End], restarted: dict[int, int]) -> None:
+        self._start_episodes(sorted(ends), restarted)
 
-    def _log_frame(self, env_ids: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
-        position = env_ids, self._episode_frames[env_ids]
-        self._episode_actions[position] = actions
-        self._episode_rewards[position] = rewards
-        self._episode_frames[env_ids] += 1
-        self._episode_returns[env_ids] += rewards
-        self._frames_by_env[env_ids] += 1
-        self.frames_played += len(env_ids)
+    def _log_frames(self, rows: np.ndarray, rewards: np.ndarray, ends: dict[int, _End]) -> None:
+        lengths = np.zeros(self.num_envs, dtype=np.int64)
+        lengths[self._playing] = rows.shape[1]
+        for env_id, end in ends.items():
+            lengths[env_id] = end.n_frames
+        columns = np.arange(rows.shape[1])
+        was_played = columns < lengths[:, None]
+        places = ((self._log_starts + self._episode_frames)[:, None] + columns)[was_played]
+        self._episode_actions.put(places, rows[was_played])
+        self._episode_rewards.put(places, rewards[was_played])
+        self._episode_frames += lengths
+        self._episode_returns += rewards.sum(axis=1, dtype=np.float64)
+        self._frames_by_env += lengths
+        self.frames_played += len(places)
 
 
 class LevelSweepVecEnv(ProcgenVecEnv):
     """Env ``i`` plays the ``i``-th level of ``config.levels`` (cycling) once, then stands still at no cost."""
+
+    _plays_on = False
 
     def reset(self) -> np.ndarray:
         self._stop_engine()
@@ -259,8 +304,9 @@ class LevelSweepVecEnv(ProcgenVecEnv):
     def _engine_seeds(self) -> Sequence[int]:
         return np.resize(seeds_in_level_order(len(self.game_config.levels)), self.num_envs).tolist()
 
-    def _after_episodes(self, env_ids: np.ndarray) -> None:
-        self._playing = np.setdiff1d(self._playing, env_ids)
+    def _after_episodes(self, ends: dict[int, _End], restarted: dict[int, int]) -> None:
+        self._set_frames(np.array(sorted(ends)), np.stack([ends[env_id].frame for env_id in sorted(ends)]))
+        self._playing = np.setdiff1d(self._playing, list(ends))
 
 
 def make_procgen_vec_env(

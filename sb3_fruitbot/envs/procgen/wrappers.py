@@ -183,7 +183,8 @@ class VecMirror(TrainingOnlyWrapper):
     @staticmethod
     def _mirror_frames(frames: VecEnvObs) -> np.ndarray:
         assert isinstance(frames, np.ndarray)
-        mirrored = frames.copy()
+        mirrored = np.empty_like(frames)
+        mirrored[::2] = frames[::2]
         # Channel by channel, NumPy copies whole rows instead of three bytes at a time.
         for channel in range(frames.shape[-1]):
             mirrored[1::2, :, :, channel] = frames[1::2, :, ::-1, channel]

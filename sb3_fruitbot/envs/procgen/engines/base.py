@@ -26,12 +26,14 @@ class EngineStep(NamedTuple):
     rewards: np.ndarray
     ended: np.ndarray
     completed: np.ndarray
+    levels: np.ndarray
 
 
 class Engine(ABC):
     """
-    A batch of games, of which any subset can be stepped. An env must be reset before its first step
-    and after each episode. Equal seeds give the same sequence of levels in every engine.
+    A batch of games, of which any subset can be stepped. An env must be reset before its first step. Once its episode
+    has ended, a step does the same as a reset, and does so while the others play.
+    Equal seeds give the same sequence of levels in every engine.
 
     :param config: The game to play
     :param seeds: One seed per env, from 0 to 2**31 - 1

@@ -37,6 +37,7 @@ class EnvpoolEngine(Engine):
             channel_first=False,
             **config.visual_options,
         )
+        self._state_names = self._pool._state_keys
 
     @staticmethod
     @cache
@@ -61,12 +62,20 @@ class EnvpoolEngine(Engine):
         return importlib.import_module("envpool")
 
     def reset(self, env_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        frames, info = self._pool.reset(env_ids)
-        return frames, info["level_seed"]
+        self._pool._reset(env_ids.astype(np.int32))
+        result = self._receive()
+        return result.frames, result.levels
 
     def step(self, env_ids: np.ndarray, actions: np.ndarray) -> EngineStep:
-        frames, rewards, terminated, truncated, info = self._pool.step(actions, env_ids)
-        return EngineStep(frames, rewards, terminated | truncated, info["prev_level_complete"] > 0)
+        # The pool's public step rebuilds its settings and a tree of infos each time, which is a tenth of our thread's work.
+        env_ids = env_ids.astype(np.int32)
+        self._pool._send([env_ids, env_ids, actions.astype(np.int32)])
+        return self._receive()
+
+    def _receive(self) -> EngineStep:
+        state = dict(zip(self._state_names, self._pool._recv(), strict=True))
+        completed = state["info:prev_level_complete"] > 0
+        return EngineStep(state["obs"], state["reward"], state["done"], completed, state["info:level_seed"])
 
     def close(self) -> None:
         self._pool.close()

@@ -26,6 +26,7 @@ class OfficialEngine(Engine):
         self._frames = np.stack([game.observe()[1]["rgb"][0] for game in self._games])
         # The game starts its next episode by itself, so a reset must not skip that one.
         self._on_first_frame = np.ones(len(seeds), dtype=bool)
+        self._levels = np.zeros(len(seeds), dtype=np.int64)
 
     def _make_game(self, config: GameConfig, seed: int) -> Any:
         game = self.import_library().ProcgenGym3Env(
@@ -50,23 +51,29 @@ class OfficialEngine(Engine):
         return importlib.import_module("procgen")
 
     def reset(self, env_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        levels = []
         for env_id in env_ids:
-            game = self._games[env_id]
-            if not self._on_first_frame[env_id]:
-                game.act(_FORCE_RESET)
-            self._frames[env_id] = game.observe()[1]["rgb"][0]
-            levels.append(game.get_info()[0]["level_seed"])
-        self._on_first_frame[env_ids] = False
-        return self._frames[env_ids], np.array(levels)
+            self._start_episode(env_id)
+        return self._frames[env_ids], self._levels[env_ids]
+
+    def _start_episode(self, env_id: int) -> None:
+        game = self._games[env_id]
+        if not self._on_first_frame[env_id]:
+            game.act(_FORCE_RESET)
+        self._frames[env_id] = game.observe()[1]["rgb"][0]
+        self._levels[env_id] = game.get_info()[0]["level_seed"]
+        self._on_first_frame[env_id] = False
 
     def step(self, env_ids: np.ndarray, actions: np.ndarray) -> EngineStep:
         # act() returns at once, so the games run in parallel until observe() waits for them.
         for env_id, action in zip(env_ids, actions[:, None], strict=True):
-            self._games[env_id].act(action)
+            if not self._on_first_frame[env_id]:
+                self._games[env_id].act(action)
         rewards = np.zeros(len(env_ids), dtype=np.float32)
         completed = np.zeros(len(env_ids), dtype=bool)
         for row, env_id in enumerate(env_ids):
+            if self._on_first_frame[env_id]:
+                self._start_episode(env_id)
+                continue
             reward, observation, first = self._games[env_id].observe()
             rewards[row] = reward[0]
             self._on_first_frame[env_id] = first[0]
@@ -74,7 +81,7 @@ class OfficialEngine(Engine):
                 completed[row] = self._games[env_id].get_info()[0]["prev_level_complete"]
             else:
                 self._frames[env_id] = observation["rgb"][0]
-        return EngineStep(self._frames[env_ids], rewards, self._on_first_frame[env_ids], completed)
+        return EngineStep(self._frames[env_ids], rewards, self._on_first_frame[env_ids], completed, self._levels[env_ids])
 
     def close(self) -> None:
         for game in self._games:
