@@ -27,17 +27,20 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.players import MirrorPlayer as MirrorPlayer
 from .evaluation.players import Player as Player
 from .evaluation.repeats import AvoidRepeatsPlayer as AvoidRepeatsPlayer
+from .evaluation.temperature import TemperaturePlayer as TemperaturePlayer
 from .networks import ColumnCNN as ColumnCNN
 from .networks import ImpalaCNN as ImpalaCNN
 from .networks import MotionCNN as MotionCNN
 from .networks import NatureCNN as NatureCNN
 from .networks import PlayerCenteredCNN as PlayerCenteredCNN
 from .networks import RobotCenteredCNN as RobotCenteredCNN
+from .networks import SymmetricCNN as SymmetricCNN
 from .networks.muon import Muon as Muon
 from .networks.value_heads import ValueHead as ValueHead
 from .outputs.datasets.collection import collect as collect
 from .outputs.recording import record as record
 from .planner.policy import PlannerPolicy as PlannerPolicy
+from .ppo.foresight import PredictChanges as PredictChanges
 from .ppo.mirror import MirrorCnnLstmPolicy as MirrorCnnLstmPolicy
 from .ppo.mirror import MirrorCnnPolicy as MirrorCnnPolicy
 from .ppo.objectives import Objective as Objective
@@ -56,5 +59,3 @@ from .report.frames import read_curves as read_curves
 from .report.frames import read_runs as read_runs
 
 __version__: str
-from .networks import SymmetricCNN as SymmetricCNN
-from .ppo.foresight import PredictChanges as PredictChanges

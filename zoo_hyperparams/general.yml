@@ -2,13 +2,15 @@
 procgen:
   policy: ProcgenCnnPolicy
   policy_kwargs:
-    features_extractor_class: player_centered_cnn
+    features_extractor_class: symmetric_cnn
+    features_extractor_kwargs: {depths: [48, 96]}
     ortho_init: false
     optimizer_class: muon
     optimizer_kwargs: {matrix_lr_scale: 10, weight_decay: 0.03, min_side: 20}  # The layers with 19 outputs stay with Adam.
     objectives:
       - sb3_fruitbot.PredictLastAction: {weight: 0.3}
       - sb3_fruitbot.PredictEvents: {weight: 3.0}
+      - sb3_fruitbot.PredictChanges: {weight: 1.0}
     mixed_precision: auto
   env_kwargs: {distribution_mode: easy, num_levels: 200, start_level: 0}
   vec_env_wrapper:
@@ -26,6 +28,7 @@ procgen:
     - sb3_fruitbot.LossPenaltyCallback: {scale: 3.0}
   player:
     - sb3_fruitbot.AvoidRepeatsPlayer: {penalty: 3.0}
+    - sb3_fruitbot.TemperaturePlayer: {temperature: 0.33}
   n_timesteps: 999_424  # Decisions: the most whole rollouts within 2M game frames.
   n_envs: 64
   n_steps: 32

@@ -14,7 +14,7 @@ _OUR_PARTS = """
     AuxiliaryValue PredictChanges PredictEvents PredictLastAction FrameRolloutBuffer PrioritizedReplayBuffer
     CuriosityCallback LevelReplayCallback LikeBaselinesCallback LinearEntropyCallback LossPenaltyCallback RoomCountCallback
     ScaledEntropyCallback
-    AvoidRepeatsPlayer MirrorPlayer
+    AvoidRepeatsPlayer MirrorPlayer TemperaturePlayer
     VecActionSubset VecCrashPenalty VecMirror VecTimedActions
     AllowBacktracking ButtonCombos NoisyTV ScaleReward ShrinkFrames StageRotation
 """.split()  # noqa: SIM905

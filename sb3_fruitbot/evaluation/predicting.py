@@ -21,6 +21,7 @@ from sb3_fruitbot.evaluation.model_players import current_episode
 from sb3_fruitbot.evaluation.players import Memory, Observations, Player
 from sb3_fruitbot.evaluation.playing import choose_actions
 from sb3_fruitbot.evaluation.repeats import AvoidRepeatsPlayer
+from sb3_fruitbot.evaluation.temperature import TemperaturePlayer
 from sb3_fruitbot.evaluation.trained_model import restore_for_play
 from sb3_fruitbot.storage.model_info import ModelInfo
 from sb3_fruitbot.storage.origin import Origin
@@ -224,4 +225,4 @@ def _make_players(agent: Agent, model: BaseAlgorithm) -> tuple[Player, Player]:
 
 def _needs_game(part: Part) -> bool:
     """Our own players let a model predict where its game is not installed."""
-    return part.load() is not AvoidRepeatsPlayer and "mirrored_actions" not in part.kwargs
+    return part.load() not in (AvoidRepeatsPlayer, TemperaturePlayer) and "mirrored_actions" not in part.kwargs
