@@ -10,6 +10,8 @@ from .callbacks.rooms import RoomCountCallback as RoomCountCallback
 from .callbacks.survival import LossPenaltyCallback as LossPenaltyCallback
 from .dqn.policies import DoubleDuelingPolicy as DoubleDuelingPolicy
 from .dqn.prioritized import PrioritizedDQN as PrioritizedDQN
+from .envs.actions import DiscreteActions as DiscreteActions
+from .envs.atari.handling import AtariHandling as AtariHandling
 from .envs.procgen.vec_env import make_procgen_vec_env as make_procgen_vec_env
 from .envs.procgen.wrappers import VecActionSubset as VecActionSubset
 from .envs.procgen.wrappers import VecCrashPenalty as VecCrashPenalty
@@ -28,6 +30,7 @@ from .evaluation.players import MirrorPlayer as MirrorPlayer
 from .evaluation.players import Player as Player
 from .evaluation.repeats import AvoidRepeatsPlayer as AvoidRepeatsPlayer
 from .evaluation.temperature import TemperaturePlayer as TemperaturePlayer
+from .imitation import ImitateAgents as ImitateAgents
 from .networks import ColumnCNN as ColumnCNN
 from .networks import ImpalaCNN as ImpalaCNN
 from .networks import MotionCNN as MotionCNN

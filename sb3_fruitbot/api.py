@@ -49,8 +49,9 @@ def train(
     """
     Train, validate, save and score a model, as ``rl_zoo3 train`` does.
 
-    :param env: A game, a registered Gymnasium id, an env's class, a function that makes an env, or the name of an entry
-        that has a ``task``. By default FruitBot, or the game of the model to ``resume``.
+    :param env: A game, a list of Procgen's games or ``"all"``, a Gymnasium id, an env's class, a function that makes an env,
+        or the name of an entry that has a ``task``.
+        By default FruitBot, or the game of the model to ``resume``.
     :param preset: A preset's name, a YAML file, or an entry itself. By default, the game's preset or the model's own settings.
     :param algo: A name of the zoo's, or a subclass of one of its algorithms. By default ``ppo``, or that of the model.
     :param frames: The budget in game frames, rounded down to whole rollouts. By default, the entry's.
@@ -136,6 +137,7 @@ def load(
     trust_code: bool = False,
     wrap_env: Callable[[VecEnv], VecEnv] | None = None,
     env_wrapper: object = None,
+    on_game: str | None = None,
     **env_kwargs: Any,
 ) -> tuple[BaseAlgorithm, VecEnv]:
     """
@@ -153,16 +155,20 @@ def load(
     :param trust_code: Let a model that you did not train on this machine run the code that it holds or names
     :param wrap_env: As for :func:`evaluate`
     :param env_wrapper: As for :func:`evaluate`
+    :param on_game: As for :func:`evaluate`
     :param env_kwargs: Changes to the game's options, such as its levels
     """
-    trained = TrainedModel.open(model, device="cpu", trust_code=trust_code, wrap_env=wrap_env, env_wrapper=env_wrapper)
+    trained = TrainedModel.open(
+        model, device="cpu", trust_code=trust_code, wrap_env=wrap_env, env_wrapper=env_wrapper, on_game=on_game
+    )
     assert trained.file is not None
     for note in trained.notes:
         warnings.warn(note, stacklevel=2)
     entry = trained.run.hyperparams
     loaded = trained.file.load_model(resolve("algorithm", entry.get("algorithm") or trained.file.algorithm), device=device)
 
-    task = trained.run.task_with(trained.requested().env_kwargs | env_kwargs)
+    requested = trained.requested()
+    task = trained.run.task_with(requested.env_kwargs | env_kwargs, requested.game)
     task = replace(task, wrappers=trained.task.wrappers)
     env = task.make_env(n_envs, seed, training=False, render_mode=render_mode)
     if entry.get("normalize"):

@@ -7,24 +7,31 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypedDict, TypeVar
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar, cast
 
 import numpy as np
 import psutil
+import rl_zoo3
 import torch as th
 from gymnasium import spaces
 from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import get_device
 from torch import nn
 
+from sb3_fruitbot.common.patching import replaced
 from sb3_fruitbot.envs.procgen.engines import engine_version
 from sb3_fruitbot.envs.procgen.vec_env import make_procgen_vec_env
 from sb3_fruitbot.envs.task import count_frames
+from sb3_fruitbot.ppo.ppo import ProcgenPPO
 from sb3_fruitbot.ppo.predictions import PredictLastAction
 from sb3_fruitbot.runs.models import make_model
 from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.settings.spec import RunSpec
+from sb3_fruitbot.settings.yaml_files import read_yaml
 
 _FAST_RECIPES = {
     "default": "ppo",
@@ -33,9 +40,14 @@ _FAST_RECIPES = {
     "general": "general",
     "general_plain": "general_plain",
 }
+#: Ends the name of a row that has a fast recipe's loop without its network.
+_LOOP = "_loop"
+_ATARI_GAME = "BreakoutNoFrameskip-v4"
 _FAST_RECIPE_ROLLOUTS = 20
+_ATARI_ROLLOUTS = 8
 #: On a GPU, a single rollout is too short to time.
 _IMPALA_ROLLOUTS_ON_GPU = 16
+_GPU_WARM_UP_ROLLOUTS = 4
 _GAME_FRAMES = 100_000
 _Result = TypeVar("_Result")
 
@@ -77,6 +89,42 @@ class PlainImpalaCNN(BaseFeaturesExtractor):
         return self.network(observations)
 
 
+class _WithoutNetwork(ProcgenPPO):
+    """Collects rollouts and prepares their samples, and does nothing that a device would. No device can be faster."""
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        zeros = th.zeros(self.n_envs, 1)
+        n_actions = int(cast(spaces.Discrete, self.action_space).n)
+        self.policy.forward = lambda _: (th.randint(n_actions, (self.n_envs,)), zeros, zeros[:, 0])  # type: ignore[method-assign, misc, assignment]
+        self.policy.predict_values = lambda observations: zeros[: len(observations)]  # type: ignore[method-assign, assignment]
+
+    def rollout_features(self) -> np.ndarray:
+        return np.zeros((self.n_steps, self.n_envs, self.policy.features_dim), np.float32)
+
+    def phases(self) -> list[Callable[[], None]]:
+        return []
+
+
+class _TimesActing(BaseCallback):
+    """A CUDA graph stands in for the policy's ``forward`` only while a rollout is collected, so it is timed there."""
+
+    def __init__(self, seconds: dict[str, float]) -> None:
+        super().__init__()
+        self._seconds = seconds
+        self._undo = ExitStack()
+
+    def _on_rollout_start(self) -> None:
+        policy = self.model.policy
+        self._undo.enter_context(replaced(policy, "forward", _timed(policy.forward, self._seconds, "inference")))
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        self._undo.close()
+
+
 def describe_machine(device: str) -> dict[str, str | int]:
     chosen = get_device(device)
     device_name = str(chosen)
@@ -115,6 +163,13 @@ def _choose_row(name: str, batch_size: int) -> RunSpec:
     """The settings of a row: a fast recipe as it is, or an IMPALA network on our stack or on the stock one."""
     is_recurrent = "lstm" in name
     algo = "ppo_lstm" if is_recurrent else "ppo"
+    if name.endswith(_LOOP):
+        return choose_spec("fruitbot", _FAST_RECIPES[name.removesuffix(_LOOP)], _WithoutNetwork)
+    if name == "general_atari":
+        return choose_spec(_ATARI_GAME, "general")
+    if name == "stock_atari":
+        zoos_entries = read_yaml(Path(rl_zoo3.__file__).parent / "hyperparams" / "ppo.yml")
+        return choose_spec(_ATARI_GAME, zoos_entries["atari"], overrides={"rollout_buffer_class": RolloutBuffer})
     if name in _FAST_RECIPES:
         return choose_spec("fruitbot", _FAST_RECIPES[name], algo, overrides={})
 
@@ -134,9 +189,13 @@ def _choose_row(name: str, batch_size: int) -> RunSpec:
 
 
 def _measure(name: str, batch_size: int, device: str) -> Timing:
+    if name.endswith(_LOOP):
+        device = "cpu"
     on_gpu = get_device(device).type != "cpu"
-    if name in _FAST_RECIPES:
+    if name.removesuffix(_LOOP) in _FAST_RECIPES:
         n_rollouts = _FAST_RECIPE_ROLLOUTS
+    elif name.endswith("atari"):
+        n_rollouts = _ATARI_ROLLOUTS
     elif on_gpu:
         n_rollouts = _IMPALA_ROLLOUTS_ON_GPU
     else:
@@ -149,14 +208,14 @@ def _measure(name: str, batch_size: int, device: str) -> Timing:
             module.warm_up = 0
     model.predict(model.env.reset())
     if on_gpu:
-        model.learn(2 * model.n_envs * model.n_steps)
+        # The optimiser's step goes into a graph from the second rollout on.
+        model.learn(_GPU_WARM_UP_ROLLOUTS * model.n_envs * model.n_steps)
     frames_before = count_frames(model.env)
     seconds: dict[str, float] = defaultdict(float)
     model.env.step = _timed(model.env.step, seconds, "game")
-    model.policy.forward = _timed(model.policy.forward, seconds, "inference")
     model.policy.predict_values = _timed(model.policy.predict_values, seconds, "inference")
     model.train = _timed(model.train, seconds, "update")
-    _timed(model.learn, seconds, "all")(n_rollouts * model.n_envs * model.n_steps)
+    _timed(model.learn, seconds, "all")(n_rollouts * model.n_envs * model.n_steps, _TimesActing(seconds))
     return _row(count_frames(model.env) - frames_before, seconds["all"], seconds)
 
 

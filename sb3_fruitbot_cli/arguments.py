@@ -28,8 +28,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_playing_arguments(parser)
     parser.add_argument("--levels", type=int, nargs="+", metavar="LEVEL", help="play just these, in place of a range")
     parser.add_argument("--player", metavar="PLAYER", help=PLAYER_HELP)
-    changed = parser.add_argument_group("to see what a Procgen model overfits to")
-    changed.add_argument("--on-game", metavar="GAME", help="play another game than that of training")
+    changed = parser.add_argument_group("to see what a model overfits to")
+    add_game_argument(changed)
+    add_looks_argument(changed)
     changed.add_argument(
         "--visuals", type=_switch, nargs="+", default=[], metavar="OPTION=BOOL", help="such as use_backgrounds=false"
     )
@@ -37,6 +38,21 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     own_code.add_argument("--game", help="default: fruitbot")
     own_code.add_argument(
         "--train-levels", type=int, nargs=2, metavar=("S", "N"), help="its start_level and num_levels (default: 0 200)"
+    )
+
+
+def add_game_argument(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--on-game", metavar="GAME", help="play this Procgen game: another than that of training, or one of several"
+    )
+
+
+def add_looks_argument(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--looks",
+        nargs="+",
+        metavar="LOOK",
+        help="'all', names such as noise or monochrome, or dotted paths of functions on a frame",
     )
 
 
@@ -58,7 +74,7 @@ def _switch(text: str) -> tuple[str, bool]:
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
     """What :func:`add_model_arguments` parsed, as ``evaluate`` and ``record`` both take it."""
-    names = "start_level num_levels levels distribution_mode stages deterministic seed game train_levels on_game device"
+    names = "start_level num_levels levels distribution_mode stages deterministic seed game train_levels on_game looks device"
     options = {name: getattr(args, name) for name in names.split()}
     return {**options, "visuals": dict(args.visuals), "player": player_setting(args.player)}
 

@@ -7,11 +7,11 @@ from sb3_fruitbot_cli.arguments import add_device_argument, user_path
 
 # Each of our rows, and the stock row that it is compared with.
 _USUAL = {
-    **dict.fromkeys(["default", "best", "general", "general_plain", "paper"], "stock"),
+    **dict.fromkeys(["default", "default_loop", "best", "general", "general_loop", "general_plain", "paper"], "stock"),
     **dict.fromkeys(["default_lstm", "impala_lstm"], "stock_lstm"),
 }
-# On a CPU without instructions for it, these take many minutes.
-_COMPARISONS = {**_USUAL, "paper_bfloat16": "stock", "impala_lstm_bfloat16": "stock_lstm"}
+# bfloat16 takes many minutes on a CPU without instructions for it, and Atari needs its extra.
+_COMPARISONS = {**_USUAL, "paper_bfloat16": "stock", "impala_lstm_bfloat16": "stock_lstm", "general_atari": "stock_atari"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

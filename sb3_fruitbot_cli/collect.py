@@ -1,8 +1,8 @@
-"""Record a Procgen model's play as a Minari dataset."""
+"""Record a model's play as a Minari dataset."""
 
 import argparse
 
-from sb3_fruitbot_cli.arguments import MODEL_HELP, PLAYER_HELP, add_device_argument, player_setting
+from sb3_fruitbot_cli.arguments import MODEL_HELP, PLAYER_HELP, add_device_argument, add_game_argument, player_setting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--overwrite", action="store_true", help="replace a dataset of the same id, once the new one is complete"
     )
     parser.add_argument("--game", help="for a model that does not record its training (default: fruitbot)")
+    add_game_argument(parser)
     add_device_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from sb3_fruitbot.outputs.datasets.collection import collect
 
-    names = "frames episodes start_level num_levels distribution_mode random_share deterministic seed overwrite game device"
+    names = "frames episodes start_level num_levels distribution_mode random_share deterministic seed overwrite game"
     options = {name: getattr(args, name) for name in names.split()}
-    collect(args.model, args.dataset_id, player=player_setting(args.player), **options)
+    collect(
+        args.model, args.dataset_id, player=player_setting(args.player), on_game=args.on_game, device=args.device, **options
+    )

@@ -2,12 +2,13 @@
 
 import argparse
 
-from sb3_fruitbot_cli.arguments import MODEL_HELP
+from sb3_fruitbot_cli.arguments import MODEL_HELP, add_game_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", default="pretrained", metavar="MODEL", help=f"{MODEL_HELP}; it decides the game")
     parser.add_argument("--level", type=int, help="default: the model's first test level")
+    add_game_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -17,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
     from sb3_fruitbot.evaluation.playing import play_levels
     from sb3_fruitbot.evaluation.trained_model import TrainedModel
 
-    trained = TrainedModel.open(args.model, device="cpu")
+    trained = TrainedModel.open(args.model, device="cpu", on_game=args.on_game)
     task = trained.requested(args.level, 1)
     config = GameConfig.parse(task.game, **task.env_kwargs)
     try:

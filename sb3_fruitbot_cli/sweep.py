@@ -11,6 +11,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sweep", metavar="FILE", help="a sweep's YAML file, or the name of a shipped sweep")
     parser.add_argument("-o", "--output", type=user_path, metavar="FOLDER", help="default: logs/ and the file's name")
     parser.add_argument(
+        "--with",
+        dest="methods",
+        type=user_path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="your own entries, as further variants",
+    )
+    parser.add_argument(
         "--threads", type=int, metavar="N", help="CPU threads of each run (default: 1, and with a GPU any spare cores)"
     )
     parser.add_argument("--workers", type=int, metavar="N", help="runs at a time (default: as many as the cores hold)")
@@ -45,12 +54,12 @@ def run(args: argparse.Namespace) -> None:
     path = args.output or Path("logs", file.stem)
     if args.dry_run:
         with reading_only():
-            print(SweepPlan(file, path, args.run).describe())
+            print(SweepPlan(file, path, args.run, args.methods).describe())
         return
 
     if args.wandb_project is not None:
         check_wandb(args.wandb_project)
-    plan = SweepPlan(file, path, args.run)
+    plan = SweepPlan(file, path, args.run, args.methods)
     _check_report_is_replaceable(path)
     folder = SharedFolder(path, plan.run_names, _write_report)
     jobs = plan.unfinished_jobs()

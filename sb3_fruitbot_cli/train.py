@@ -8,7 +8,12 @@ from sb3_fruitbot_cli.arguments import add_device_argument, user_path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("game", nargs="?", metavar="GAME", help="such as starpilot, or a registered Gymnasium id (default: fruitbot)")
+    add(
+        "game",
+        nargs="?",
+        metavar="GAME",
+        help="such as starpilot, maze+heist, all, Breakout, or a Gymnasium id (default: fruitbot)",
+    )
     add("--preset", metavar="NAME", help="a preset or a YAML file (default: the game's own)")
     add("--frames", metavar="N", help="the budget in game frames (default: the preset's)")
     add("--seed", type=int, metavar="S", help="default: a random one")

@@ -11,7 +11,7 @@ LAYERS = [
     {"registry"},
     {"storage"},
     {"evaluation"},
-    {"outputs", "settings"},
+    {"outputs", "settings", "imitation"},
     {"runs"},
     {"sweeps", "api", "benchmark"},
     {"report"},

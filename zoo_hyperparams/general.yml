@@ -1,5 +1,5 @@
-# One recipe for all 16 games: the default for all but FruitBot (--algo ppo).
-procgen:
+# One recipe for every pixel game: the default for all but FruitBot (--algo ppo).
+procgen: &general
   policy: ProcgenCnnPolicy
   policy_kwargs:
     features_extractor_class: symmetric_cnn
@@ -40,6 +40,20 @@ procgen:
   ent_coef: 0.01
   vf_coef: 0.5
 
-# Any other env with images and discrete actions. It may have no player to find, and its actions no directions.
+# The other families of games differ only in how their frames and keys are handled.
+atari:
+  <<: *general
+  env_kwargs: {frameskip: 1}
+  vec_env_wrapper: []
+  env_wrapper:
+    - sb3_fruitbot.AtariHandling: {frame_skip: 4, size: 64}
+  evaluation: {every: 249_856, validation_episodes: 8, test_episodes: 30}
+
 default:
-  extends: general_plain
+  <<: *general
+  env_kwargs: {}
+  vec_env_wrapper: []
+  env_wrapper:
+    - sb3_fruitbot.DiscreteActions
+    - gymnasium.wrappers.RepeatAction: {num_repeats: 2}
+    - sb3_fruitbot.ShrinkFrames: {size: 64, enlarge: true}

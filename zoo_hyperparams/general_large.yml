@@ -8,4 +8,5 @@ procgen: &general_large
   gamma: 0.99
   gae_lambda: 0.9
 
+atari: *general_large
 default: *general_large

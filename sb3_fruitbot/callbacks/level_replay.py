@@ -7,6 +7,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_fruitbot.callbacks.base import OnPolicyCallback
 from sb3_fruitbot.common.checks import check_number
+from sb3_fruitbot.envs.batched import envs_by_game
 from sb3_fruitbot.envs.procgen.vec_env import ProcgenVecEnv
 
 #: Starting a chosen level takes as many resets as there are levels, on average.
@@ -41,8 +42,8 @@ class LevelReplayCallback(OnPolicyCallback):
     def check(self, model: BaseAlgorithm) -> None:
         super().check(model)
         env = model.env and model.env.unwrapped
-        if not isinstance(env, ProcgenVecEnv):
-            raise ValueError("LevelReplayCallback needs a batched Procgen env with no env_wrapper")
+        if not isinstance(env, ProcgenVecEnv) or len(envs_by_game(env)) > 1:
+            raise ValueError("LevelReplayCallback needs a batched Procgen env of one game, with no env_wrapper")
         n_levels = len(env.game_config.levels)
         if n_levels > MAX_LEVELS:
             raise ValueError(f"LevelReplayCallback takes {MAX_LEVELS:,} training levels at most, not {n_levels:,}")

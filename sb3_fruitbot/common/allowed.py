@@ -11,12 +11,12 @@ _OUR_PARTS = """
     GatedLinearHead GaussianMixtureHead LinearHead
     DoubleDuelingPolicy GmmCnnLstmPolicy GmmCnnPolicy GmmMlpPolicy MirrorCnnLstmPolicy MirrorCnnPolicy PlannerPolicy
     ProcgenCnnLstmPolicy ProcgenCnnPolicy
-    AuxiliaryValue PredictChanges PredictEvents PredictLastAction FrameRolloutBuffer PrioritizedReplayBuffer
+    AuxiliaryValue ImitateAgents PredictChanges PredictEvents PredictLastAction FrameRolloutBuffer PrioritizedReplayBuffer
     CuriosityCallback LevelReplayCallback LikeBaselinesCallback LinearEntropyCallback LossPenaltyCallback RoomCountCallback
     ScaledEntropyCallback
     AvoidRepeatsPlayer MirrorPlayer TemperaturePlayer
     VecActionSubset VecCrashPenalty VecMirror VecTimedActions
-    AllowBacktracking ButtonCombos NoisyTV ScaleReward ShrinkFrames StageRotation
+    AllowBacktracking AtariHandling ButtonCombos DiscreteActions NoisyTV ScaleReward ShrinkFrames StageRotation
 """.split()  # noqa: SIM905
 _OUR_ALGORITHMS = ("PrioritizedDQN", "ProcgenPPG", "ProcgenPPO", "RecurrentProcgenPPO")
 
@@ -24,6 +24,7 @@ _ACTIVATIONS = "ELU GELU LeakyReLU Mish ReLU SiLU Tanh"
 _ARRAYS = "_reconstruct scalar"
 #: By module. A class stands under the module that pickles name, and under the one that settings usually name.
 _OF_OTHERS = {
+    "ale_py.env": "AtariEnv",
     "builtins": "bytes set",
     "collections": "OrderedDict deque",
     "numpy": "dtype float32 float64 ndarray",

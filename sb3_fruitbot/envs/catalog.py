@@ -30,7 +30,7 @@ class Game:
 
 
 _MINIGRID = Family("catalog.make_minigrid", "minigrid", ("minigrid",))
-_ATARI = Family("atari.make_atari", "atari", ("ale_py", "cv2"))
+_ATARI = Family("atari.game.make_atari", "atari", ("ale_py", "cv2"))
 _MARIO = Family("mario.make_mario", "mario", ("gym_super_mario_bros", "cv2"))
 _DOORKEY = Game(_MINIGRID, {"env_id": "MiniGrid-DoorKey-8x8-v0"})
 _BREAKOUT = Game(_ATARI, {"env_id": "BreakoutNoFrameskip-v4"})
@@ -58,7 +58,7 @@ def make_game(game_id: str, **kwargs: Any) -> gym.Env[Any, Any]:
     if not all(map(importlib.util.find_spec, game.family.modules)):
         extra = game.family.extra
         raise ImportError(f"{game_id} needs the {extra} extra. In a clone of sb3-fruitbot: pip install '.[{extra}]'")
-    module, name = game.family.maker.split(".")
+    module, name = game.family.maker.rsplit(".", 1)
     try:
         return getattr(importlib.import_module(f"{__package__}.{module}"), name)(**{**game.defaults, **kwargs})
     except (gym.error.Error, TypeError) as error:

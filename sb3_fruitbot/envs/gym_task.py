@@ -22,10 +22,11 @@ from sb3_fruitbot.common.trust import check_may_run
 from sb3_fruitbot.envs.catalog import make_game
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.levels import FIRST_VALIDATION_LEVEL, MIN_TEST_LEVELS, N_HELD_OUT_LEVELS, N_LEVELS, Levels, Split
+from sb3_fruitbot.envs.looks import Look, WithLook
 from sb3_fruitbot.envs.tally import FrameTally, OneEpisode, ScoreKeeper, VecScoreMonitor
 from sb3_fruitbot.envs.task import Interface, Task, Wrappers
 from sb3_fruitbot.envs.window import check_display
-from sb3_fruitbot.envs.wrappers import StageRotation, WithOwnRandomStream
+from sb3_fruitbot.envs.wrappers import StageRotation, Step, WithOwnRandomStream
 
 _DEFAULT_FPS = 30
 #: For an env of the user's that has no limit. It is Atari's, which is half an hour of play.
@@ -44,6 +45,11 @@ class GymTask(Task):
         if ":" in str(options.get("id", "")):
             check_may_run(f"the module in the id {options['id']}")
         return cls(game, options, Levels(game, None, 0, N_HELD_OUT_LEVELS), wrappers, maker)
+
+    @property
+    def _draws_global_numbers(self) -> bool:
+        """The user's own env may."""
+        return self.maker is not None
 
     def describe_training(self) -> str:
         return ", ".join(self.stages) or self.game
@@ -102,12 +108,47 @@ class GymTask(Task):
         with closing(self._episode_env(level, "rgb_array")) as env:
             env.reset()
             score = 0.0
+            look = self.wrappers.look and self.wrappers.look.for_episode(level)
             for action in actions:
-                yield np.array(env.render()), score
+                picture = np.array(env.render())
+                is_what_the_agent_sees = picture.shape == env.unwrapped.observation_space.shape
+                yield look(picture) if look and is_what_the_agent_sees else picture, score
                 _, reward, terminated, truncated, _ = env.step(np.asarray(action, env.action_space.dtype)[()])
                 score += float(reward)
                 if terminated or truncated:
                     env.reset()
+
+    def has_look(self, look: Look) -> bool:
+        with closing(self._make_game()) as env:
+            space = env.observation_space
+        return not look.visuals and space.dtype == np.uint8 and len(space.shape or ()) == 3 and (space.shape or ())[2] == 3
+
+    def make_bare_game(self) -> gym.Env[Any, Any]:
+        return self._make_game()
+
+    def replay_bare(self, seed: int, actions: Sequence[Any]) -> tuple[list[Any], list[Any], list[float], bool]:
+        """The game's own observations, actions and rewards on each frame of an episode, and whether it ended by itself."""
+        frames: list[Any] = []
+        steps: list[tuple[Any, float, bool]] = []
+
+        def note(observation: Any, action: Any, result: Step | None) -> None:
+            # A wrapper may start the game again before the agent's first turn.
+            if result is None:
+                frames.clear()
+                steps.clear()
+            else:
+                steps.append((np.array(action), float(result[1]), result[2]))
+            frames.append(np.array(observation))
+
+        with closing(self._episode_env(seed)) as env:
+            env.set_wrapper_attr("onlooker", note)
+            env.reset()
+            for action in actions:
+                _, _, terminated, truncated, _ = env.step(np.asarray(action, env.action_space.dtype)[()])
+                if terminated or truncated:
+                    env.reset()
+        own_actions, rewards, terminations = map(list, zip(*steps, strict=True))
+        return frames, own_actions, rewards, bool(terminations[-1])
 
     def _probe(self) -> Interface:
         with closing(self.make_env(1, 0, training=True)) as env:
@@ -141,6 +182,8 @@ class GymTask(Task):
             env = parts.pop(0).make(env)
         if self.maker is not None and not self._has_time_limit(env):
             env = gym.wrappers.TimeLimit(env, MAX_EPISODE_FRAMES)
+        if self.wrappers.look:
+            env = WithLook(env, self.wrappers.look)
         env = tally = FrameTally(env)
         for part in parts:
             if part.load() is StageRotation:
@@ -153,7 +196,7 @@ class GymTask(Task):
         return is_in_entry or is_wrapped(env, gym.wrappers.TimeLimit)
 
     def _episode_env(self, seed: int, render_mode: str | None = None) -> OneEpisode:
-        if self.maker is None:
+        if not self._draws_global_numbers:
             return OneEpisode(self._single_env(False, render_mode), seed)
         stream = OwnRandomStream(seed)
         with stream.drawing():

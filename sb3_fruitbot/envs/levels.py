@@ -114,18 +114,19 @@ class Split:
     is_fresh: bool = False
 
     @classmethod
-    def around(cls, played: Levels, seen: Sequence[Levels]) -> "Split":
+    def around(cls, played: Levels, seen: Sequence[Levels], first_test_level: int = FIRST_TEST_LEVEL) -> "Split":
         """
         Place the held-out ranges at their usual levels, or else clear of training.
 
         :param played: Any levels of the game and mode that is played
         :param seen: All that the model has trained on, the latest first
+        :param first_test_level: The usual place of the test levels
         """
         seen = [levels for levels in seen if levels.is_comparable(played)]
         train = next((levels for levels in seen if levels.game is not None), None)
         limited = [levels for levels in seen if not levels.is_unlimited]
         is_fresh = len(limited) < len(seen)
-        test = _first_free_range(played, FIRST_TEST_LEVEL, limited)
+        test = _first_free_range(played, first_test_level, limited)
         if train is None and (is_fresh or test is None):
             longest = max(seen, key=len)
             train = played.at(longest.start, len(longest))

@@ -1,13 +1,15 @@
 """Keeping a game's own score and frame count, whatever its wrappers make of rewards, frames and episode ends."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from sb3_fruitbot.envs.actions import names_of_actions
+from sb3_fruitbot.envs.moves import moves_from_names
 from sb3_fruitbot.envs.seeds import seed_separate_envs
 from sb3_fruitbot.envs.wrappers import Reset, Step
 
@@ -19,15 +21,22 @@ class FrameTally(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self.frames_played = 0
         self.rewards: list[float] = []
+        #: If set, it is shown each of the game's own observations, and the action and the result that led to it.
+        self.onlooker: Callable[[Any, Any, Step | None], None] | None = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
         self.rewards = []
-        return self.env.reset(seed=seed, options=options)
+        result = self.env.reset(seed=seed, options=options)
+        if self.onlooker:
+            self.onlooker(result[0], None, None)
+        return result
 
     def step(self, action: Any) -> Step:
         result = self.env.step(action)
         self.frames_played += 1
         self.rewards.append(float(result[1]))
+        if self.onlooker:
+            self.onlooker(result[0], action, result)
         return result
 
 
@@ -51,9 +60,19 @@ class ScoreKeeper(gym.Wrapper[Any, Any, Any, Any]):
 
     @property
     def action_names(self) -> list[str]:
-        if self.has_wrapper_attr("get_action_meanings"):
-            return list(self.get_wrapper_attr("get_action_meanings")())
-        return [getattr(action, "name", str(action)) for action in getattr(self.unwrapped, "actions", ())]
+        return names_of_actions(self.env)
+
+    @property
+    def action_moves(self) -> list[tuple[int, int]]:
+        """An env may say this itself, as a step downwards and a step to the right for each action."""
+        if self.env.has_wrapper_attr("action_moves"):
+            return list(self.env.get_wrapper_attr("action_moves"))
+        return moves_from_names(self.action_names)
+
+    @property
+    def moves_are_guessed(self) -> bool:
+        """A key that is called left need not be the mirror image of the one called right, as in Atari's Qbert."""
+        return not self.env.has_wrapper_attr("action_moves")
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
         self._game_return = 0.0

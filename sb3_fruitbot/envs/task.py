@@ -14,6 +14,7 @@ from sb3_fruitbot.common.lookup import Part, parse_parts
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.frame_stack import FastFrameStack
 from sb3_fruitbot.envs.levels import Levels, Split
+from sb3_fruitbot.envs.looks import Look, parse_looks
 from sb3_fruitbot.envs.normalization import normalized_as_in_training
 
 SelfTask = TypeVar("SelfTask", bound="Task")
@@ -32,12 +33,14 @@ class Wrappers:
     :param single: Gymnasium wrappers, around each env
     :param batched: SB3's wrappers, around the batch
     :param observation_statistics: A model's own, if it was trained on normalised observations. They apply outside training.
+    :param look: Its function changes the game's frames, before any wrapper sees them
     """
 
     single: Sequence[Part] = ()
     batched: Sequence[Part] = ()
     frame_stack: int | None = None
     observation_statistics: Mapping[str, Any] | None = None
+    look: Look | None = None
 
     @classmethod
     def from_entry(cls, entry: Mapping[str, Any]) -> "Wrappers":
@@ -156,6 +159,19 @@ class Task(ABC):
         raise ValueError(
             f"Only a Procgen model can be played on another game or with other visuals, and this is {self.game}'s"
         )
+
+    def has_look(self, look: Look) -> bool:
+        """Whether the game can be given one of the standard looks."""
+        return False
+
+    def with_look(self, look: Look) -> "Task":
+        if look.visuals:
+            return self.changed(None, look.visuals).on_levels(self.levels)
+        return replace(self, wrappers=replace(self.wrappers, look=look))
+
+    def looks(self, setting: object) -> dict[str, "Task"]:
+        """This task under each of the looks that a user names, by the look's name."""
+        return {look.name: self.with_look(look) for look in parse_looks(setting, self.has_look)}
 
     def normalize(self, returns: Any) -> Any:
         """Returns on the scale on which games are compared, or ``None`` if this has none."""

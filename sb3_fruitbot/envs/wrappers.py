@@ -14,6 +14,8 @@ from sb3_fruitbot.common.randomness import OwnRandomStream
 
 Reset = tuple[Any, dict[str, Any]]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+#: Wider bounds stand for none, and would leave every picture blank.
+_WIDEST_PIXEL_RANGE = 2**16
 
 
 class AllowBacktracking(gym.RewardWrapper[Any, Any]):
@@ -78,29 +80,40 @@ class ButtonCombos(gym.ActionWrapper[Any, Any, Any]):
 
 class ShrinkFrames(gym.ObservationWrapper[Any, Any, Any]):
     """
-    Bring any env's images to the form of Procgen's: channels last, and small. Gymnasium's own resizing needs OpenCV.
+    Bring any env's images to the form of Procgen's: bytes, channels last, and small. Gymnasium's own resizing needs OpenCV.
 
-    :param env: An env whose observations are grey or RGB images of bytes, with channels first, last or left out
+    :param env: An env whose observations are grey or RGB images, with channels first, last or left out. Unless they are
+        bytes, the bounds of their space become 0 and 255.
     :param size: The most pixels of each side. A longer side is squeezed to this, and each new pixel is a mean of old ones.
+    :param enlarge: Stretch a shorter side to ``size`` too
     """
 
-    def __init__(self, env: gym.Env[Any, Any], size: int = 64) -> None:
+    def __init__(self, env: gym.Env[Any, Any], size: int = 64, enlarge: bool = False) -> None:
         super().__init__(env)
         space = env.observation_space
         size = check_integer("size", size, 1, 1024)
         shape = space.shape or ()
         self._is_channels_first = len(shape) == 3 and shape[0] in (1, 3) and shape[2] not in (1, 3)
         is_image = len(shape) == 2 or (len(shape) == 3 and (self._is_channels_first or shape[2] in (1, 3)))
-        if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and is_image):
-            raise ValueError(
-                f"ShrinkFrames, with which the general recipe starts, needs grey or RGB images of type uint8, not {space}"
-            )
+        if not (isinstance(space, spaces.Box) and is_image):
+            raise ValueError(f"ShrinkFrames, with which the general recipe starts, needs grey or RGB images, not {space}")
+        #: The values that become 0 and 255, or ``None`` for bytes.
+        self.pixel_range = None
+        if space.dtype != np.uint8:
+            self.pixel_range = float(space.low.min()), float(space.high.max())
+            if not 0 < self.pixel_range[1] - self.pixel_range[0] < _WIDEST_PIXEL_RANGE:
+                raise ValueError(
+                    f"ShrinkFrames scales images by the bounds of their space, such as 0 and 1, and {space} has none"
+                )
         height, width, n_colours = self._channels_last(space.low).shape
-        self._shape = min(height, size), min(width, size), n_colours
+        self._shape = (size, size, n_colours) if enlarge else (min(height, size), min(width, size), n_colours)
         self.observation_space = spaces.Box(0, 255, self._shape, np.uint8)
 
     def observation(self, observation: np.ndarray) -> np.ndarray:
-        pixels = self._channels_last(observation)
+        pixels = self._channels_last(np.asarray(observation))
+        if self.pixel_range is not None:
+            low, high = self.pixel_range
+            pixels = ((pixels - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
         height, width, n_colours = self._shape
         image = Image.fromarray(pixels if n_colours == 3 else pixels[..., 0])
         return np.array(image.resize((width, height), Image.Resampling.BOX)).reshape(self._shape)
@@ -187,6 +200,17 @@ class StageRotation(gym.Wrapper[Any, Any, Any, Any]):
         self.env = self._made[self._index]
         self.env.np_random = generator
         return self.env.reset(seed=seed, options=options)
+
+    @property
+    def frames_played(self) -> int:
+        """Of all stages, if they count their own as Procgen's do."""
+        return sum(env.get_wrapper_attr("frames_played") for env in self._made.values())
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if "frames_played" in info:
+            info["frames_played"] = self.frames_played
+        return observation, reward, terminated, truncated, info
 
     def close(self) -> None:
         for env in self._made.values():

@@ -1,12 +1,14 @@
 """Two models on the same levels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from typing_extensions import Unpack
 
 from sb3_fruitbot.common.intervals import confidence_interval, format_interval
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
+from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.evaluation.evaluate import Evaluator
 from sb3_fruitbot.evaluation.model_players import Predictor
 from sb3_fruitbot.evaluation.scores import Score
@@ -24,11 +26,13 @@ class Comparison:
     :param first: The first model's episodes
     :param second: The second's, on the same levels
     :param notes: What a reader must know to interpret them
+    :param looks: The same comparison under each look that was asked for, by the look's name
     """
 
     first: Score
     second: Score
     notes: list[str]
+    looks: dict[str, "Comparison"] = field(default_factory=dict)
 
     @classmethod
     def play(
@@ -39,8 +43,10 @@ class Comparison:
         seed: int,
         deterministic: bool,
         progress_bar: bool,
+        looks: object = None,
     ) -> "Comparison":
         """Play two models on the same levels. By default, those are levels that neither has seen."""
+        models = _on_one_game(models)
         games = [(model.task.game, model.task.distribution_mode, model.requested().stages) for model in models]
         if games[0] != games[1]:
             names = (" ".join(filter(None, [game, mode, *stages])) for game, mode, stages in games)
@@ -52,13 +58,19 @@ class Comparison:
         if num_levels is None:
             num_levels = models[0].n_test_levels
         scores = []
+        scores_by_look: dict[str, list[Score]] = {}
         notes = []
         for name, model in zip("AB", models, strict=True):
             task = model.requested(start_level, num_levels)
             label, overlaps = model.label(task)
-            scores.append(Evaluator(model.agent, seed, deterministic, progress_bar).score(label, task))
+            evaluator = Evaluator(model.agent, seed, deterministic, progress_bar)
+            for look, changed in task.looks(looks).items():
+                scores_by_look.setdefault(look, []).append(evaluator.score(label, changed))
+            scores.append(evaluator.score(label, task))
             notes += [f"{name}: {note}" for note in model.notes + overlaps]
-        return cls(scores[0], scores[1], notes)
+        return cls(
+            scores[0], scores[1], notes, {look: cls(first, second, []) for look, (first, second) in scores_by_look.items()}
+        )
 
     @property
     def differences(self) -> np.ndarray:
@@ -79,7 +91,20 @@ class Comparison:
         for index in np.argsort(-np.abs(differences), kind="stable")[: min(_LEVELS_SHOWN, wins + losses)]:
             first, second = self.first.episodes[index], self.second.episodes[index]
             lines.append(f"  {unit} {first.level}: A {first.score:g}, B {second.score:g}")
+        for name, look in self.looks.items():
+            interval = format_interval(confidence_interval(look.differences.tolist()))
+            means = f"A {look.first.mean_return:.2f}, B {look.second.mean_return:.2f}"
+            lines.append(f"With the look {name}: {means}, A minus B {look.differences.mean():+.2f} (95% interval {interval})")
         return "\n".join([*lines, *self.notes])
+
+
+def _on_one_game(models: Sequence[TrainedModel]) -> list[TrainedModel]:
+    """A model of several games plays that of the other model."""
+    games = [model.task.game for model in models if isinstance(model.task, ProcgenTask)]
+    return [
+        replace(model, task=model.task.on(games[0])) if games and isinstance(model.task, ManyGamesTask) else model
+        for model in models
+    ]
 
 
 def compare(
@@ -88,6 +113,7 @@ def compare(
     *,
     start_level: int | None = None,
     num_levels: int | None = None,
+    looks: object = None,
     deterministic: bool = False,
     seed: int = 0,
     players: tuple[object, object] = (None, None),
@@ -109,4 +135,4 @@ def compare(
         if player is not None:
             own_options["player"] = player
         models.append(TrainedModel.open(model, **own_options))
-    return Comparison.play(models, start_level, num_levels, seed, deterministic, progress_bar)
+    return Comparison.play(models, start_level, num_levels, seed, deterministic, progress_bar, looks)

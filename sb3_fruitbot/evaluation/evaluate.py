@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tqdm.auto import tqdm
 from typing_extensions import Unpack
@@ -10,8 +10,10 @@ from typing_extensions import Unpack
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.common.lookup import parse_parts
 from sb3_fruitbot.envs.levels import FRESH, FRESH_NOTE, Split
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.agent import Agent
+from sb3_fruitbot.evaluation.by_game import EvaluationByGame
 from sb3_fruitbot.evaluation.model_players import Predictor
 from sb3_fruitbot.evaluation.playing import play_levels
 from sb3_fruitbot.evaluation.scores import Evaluation, Score
@@ -61,6 +63,18 @@ class Evaluator:
             notes = [*notes, "Training left no range of levels to test on."]
         return self.summarize(scores, train_frames, notes)
 
+    def with_looks(self, evaluation: Evaluation, looks: object) -> Evaluation:
+        """``evaluation``, with its headline's levels played again under each look."""
+        headline = evaluation.scores[-1]
+        for name, task in headline.config.looks(looks).items():
+            if headline.is_range:
+                episodes = self.score(name, task).episodes
+            else:
+                singles = (task.on_levels(task.levels.at(episode.level, 1)) for episode in headline.episodes)
+                episodes = [episode for single in singles for episode in self.score(name, single).episodes]
+            evaluation.looks[name] = Score(headline.label, task, episodes)
+        return evaluation
+
     def summarize(self, scores: list[Score], train_frames: int, notes: Sequence[str]) -> Evaluation:
         return Evaluation(scores, train_frames, self.seed, self.deterministic, list(notes), self.agent.player_names)
 
@@ -71,15 +85,17 @@ def evaluate(
     start_level: int | None = None,
     num_levels: int | None = None,
     levels: Sequence[int] | None = None,
+    looks: object = None,
     deterministic: bool = False,
     random_actions: bool = False,
     seed: int = 0,
     progress_bar: bool = False,
     **options: Unpack[ModelOptions],
-) -> Evaluation:
+) -> Evaluation | EvaluationByGame:
     """
     Score a model on its training levels and on 1,000 test levels, or on a given range. Each level is played once.
     In a game without levels, the range is one of episodes, numbered by their seeds.
+    A model that was trained on several games is scored on each, unless ``on_game`` chooses one.
 
     >>> result = evaluate("pretrained", start_level=200, num_levels=3)
     >>> [episode.level for episode in result.episodes]
@@ -90,6 +106,8 @@ def evaluate(
     :param start_level: The first level to play
     :param num_levels: How many levels to play
     :param levels: Levels to play, in place of a range
+    :param looks: Also play the levels under these: ``"all"`` for the standard ones, or some of their names, or functions
+        that each change one frame. The scores are the result's ``looks``.
     :param deterministic: Take the likeliest action instead of sampling
     :param random_actions: Score a random policy in the model's place, with the same game and wrappers
     :param seed: Seeds the sampling of actions
@@ -109,13 +127,24 @@ def evaluate(
         notes = [*notes, "These are the scores of random actions, not of the model."]
 
     evaluator = Evaluator(agent, seed, deterministic, progress_bar)
-    if levels is not None:
-        scores, overlaps = _score_listed(evaluator, trained, levels)
-    elif has_range or options.get("stages") is not None:
-        scores, overlaps = _score_range(evaluator, trained, start_level, num_levels)
-    else:
-        return evaluator.test(trained.task, trained.split, trained.n_test_levels, train_frames, notes)
-    return evaluator.summarize(scores, train_frames, notes + overlaps)
+
+    def on_one_game(trained: TrainedModel) -> Evaluation:
+        # A mistaken name is refused before anything is played.
+        trained.task.looks(looks)
+        if levels is not None:
+            scores, overlaps = _score_listed(evaluator, trained, levels)
+        elif has_range or options.get("stages") is not None:
+            scores, overlaps = _score_range(evaluator, trained, start_level, num_levels)
+        else:
+            tested = evaluator.test(trained.task, trained.split, trained.n_test_levels, train_frames, notes)
+            return evaluator.with_looks(tested, looks)
+        return evaluator.with_looks(evaluator.summarize(scores, train_frames, notes + overlaps), looks)
+
+    task = trained.task
+    if not isinstance(task, ManyGamesTask):
+        return on_one_game(trained)
+    by_game = {game: on_one_game(replace(trained, task=task.on(game))) for game in [*task.games, *task.held_out_games]}
+    return EvaluationByGame(by_game, task.held_out_games)
 
 
 def _score_listed(evaluator: Evaluator, trained: TrainedModel, levels: Sequence[int]) -> tuple[list[Score], list[str]]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from rich.console import Console
+from rich.markup import escape
 from rich.table import Table
 
 from sb3_fruitbot.common.files import write_text
@@ -72,10 +73,10 @@ class Score:
         }
 
     def __repr__(self) -> str:
-        return (
-            f"Score on {self.describe()}: {self.mean_return:.2f} "
-            f"(95% interval {format_interval(self.ci95)}; {len(self.episodes)} episodes)"
-        )
+        return f"Score on {self.describe()}: {self.summary()}"
+
+    def summary(self) -> str:
+        return f"{self.mean_return:.2f} (95% interval {format_interval(self.ci95)}; {len(self.episodes)} episodes)"
 
 
 FORMAT = 1
@@ -112,6 +113,7 @@ class Evaluation:
     :param train_frames: Game frames that the model was trained on
     :param notes: What a reader must know to interpret the scores, such as overlap with the training levels
     :param players: The names of the players that the model was played with
+    :param looks: The headline's levels under each look that was asked for, by the look's name
     """
 
     scores: list[Score]
@@ -120,6 +122,7 @@ class Evaluation:
     deterministic: bool
     notes: list[str] = field(default_factory=list)
     players: list[str] = field(default_factory=list)
+    looks: dict[str, Score] = field(default_factory=dict)
 
     @property
     def mean_return(self) -> float:
@@ -141,7 +144,11 @@ class Evaluation:
         return self.scores[0].mean_return - self.mean_return
 
     def __repr__(self) -> str:
-        return "\n".join([*map(repr, self.scores), *self.notes])
+        return "\n".join([*self.lines(), *self.notes])
+
+    def lines(self) -> list[str]:
+        """One for each score."""
+        return [*map(repr, self.scores), *(f"With the look {name}: {score.summary()}" for name, score in self.looks.items())]
 
     def to_dict(self) -> dict[str, Any]:
         headline = self.scores[-1]
@@ -159,6 +166,7 @@ class Evaluation:
             "players": self.players,
             "training": training,
             "gap": self.gap,
+            "looks": {name: score.statistics() for name, score in self.looks.items()},
             "notes": self.notes,
             "episodes": [episode.to_dict() for episode in self.episodes],
         }
@@ -204,6 +212,11 @@ class Evaluation:
         Console(width=120).print(self._table())
         if self.gap is not None:
             print(f"Gap (training minus unseen): {self.gap:.2f}")
+        if self.looks:
+            table = Table("Look", "Mean return", "95% interval", box=None)
+            for name, score in {"as trained": self.scores[-1], **self.looks}.items():
+                table.add_row(escape(name), f"{score.mean_return:.2f}", format_interval(score.ci95))
+            Console(width=120).print(table)
         worst = sorted(self.episodes, key=lambda episode: episode.score)[:_WORST_SHOWN]
         print(f"Worst {config.unit}s: {', '.join(f'{episode.level} ({episode.score:g})' for episode in worst)}")
         for note in self.notes:
@@ -213,7 +226,7 @@ class Evaluation:
 def check_json_path(path: Path) -> None:
     """Refuse a path at which an evaluation's JSON would destroy another file, or pass for the final scores of a run."""
     _check_is_not_a_runs_scores(path)
-    check_replaceable(path, "an evaluation's JSON", lambda file: is_json_with(file, ("format", "mean_return", "episodes")))
+    check_replaceable(path, "an evaluation's JSON", _is_evaluation)
 
 
 def check_csv_path(path: Path) -> None:
@@ -227,6 +240,10 @@ def _check_is_not_a_runs_scores(path: Path) -> None:
         raise ValueError(f"{path} is for the run's own final scores, which only the run writes. Choose another name")
 
 
+def _is_evaluation(path: Path) -> bool:
+    return is_json_with(path, ("format", "mean_return", "episodes")) or is_json_with(path, ("format", "games", "train_frames"))
+
+
 def _is_table_of_episodes(path: Path) -> bool:
     with path.open("rb") as file:
-        return re.match(rb"(level|episode),return,frames[,\r]", file.read(100)) is not None
+        return re.match(rb"(game,held_out,)?(level|episode),return,frames[,\r]", file.read(100)) is not None

@@ -18,6 +18,7 @@ from sb3_fruitbot.common.trust import trusting_code
 from sb3_fruitbot.envs.catalog import GYM_GAMES
 from sb3_fruitbot.envs.levels import Split
 from sb3_fruitbot.envs.procgen.config import GameConfig
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.agent import Agent, check_playable
 from sb3_fruitbot.evaluation.model_players import Predictor
@@ -40,7 +41,7 @@ class ModelOptions(TypedDict, total=False):
     :param device: Where to run a model that is loaded from a file
     :param distribution_mode: By default, the mode of training
     :param stages: For Mario, play these in place of the training and test stages
-    :param on_game: Play another Procgen game than that of training
+    :param on_game: Play this Procgen game: another than that of training, or one of several
     :param visuals: Change Procgen's visual options, as in ``{"use_backgrounds": False}``
     :param player: Takes the place of the model's own players, and is written as in an entry. ``False`` leaves none.
     :param wrap_env: Applies the wrappers that the model needs, in place of those that it records. Any
@@ -102,7 +103,7 @@ class TrainedModel:
             trained.agent = Agent(trained.agent.model, parse_parts("player", options["player"]))
         with closing(trained.task.make_env(1, None, training=False)) as env:
             if trained.policy is not None:
-                _check_fits(trained.policy, env, trained.task.game)
+                _check_fits(trained.policy, env, trained.task.game, has_given_wrappers=bool(options.get("wrap_env")))
             trained.agent.make_player(env)
         return trained._changed(options.get("on_game"), options.get("visuals"))
 
@@ -170,8 +171,19 @@ class TrainedModel:
         if not (game or visuals):
             return self
         task = self.task.changed(game, visuals or {})
+        trained_on = self.task.games if isinstance(self.task, ManyGamesTask) else [self.run.game]
+        if len(trained_on) > 1 and task.game in trained_on and not visuals:
+            return replace(self, task=task)
         played = ", ".join([task.game, *(f"{name}={value}" for name, value in (visuals or {}).items())])
-        return replace(self, task=task, notes=[*self.notes, f"The model was trained on {self.run.game}, and plays {played}."])
+        note = f"The model was trained on {', '.join(trained_on)}, and plays {played}."
+        return replace(self, task=task, notes=[*self.notes, note])
+
+    @property
+    def single_task(self) -> Task:
+        """Its task, for a job that takes one game."""
+        if isinstance(self.task, ManyGamesTask):
+            self.task.ask_for_one_game()
+        return self.task
 
     @property
     def split(self) -> Split:
@@ -279,9 +291,16 @@ def _assumed_run(env: VecEnv | None, options: ModelOptions) -> RunRecord:
     return RunRecord(game=game, algo="", seed=None, hyperparams={"env_kwargs": env_kwargs, **own["wrappers"]})
 
 
-def _check_fits(policy: BasePolicy, env: VecEnv, game: str) -> None:
+def _check_fits(policy: BasePolicy, env: VecEnv, game: str, has_given_wrappers: bool) -> None:
     # SB3 moves an image's channels to the front before a policy sees it.
     observation_space = BaseAlgorithm._wrap_env(env).observation_space
+    if has_given_wrappers and (policy.observation_space, policy.action_space) != (observation_space, env.action_space):
+        raise ValueError(
+            "wrap_env takes the place of all the model's own wrappers, and what it gives does not fit the model: "
+            f"observations of shape {observation_space.shape} and {env.action_space}, in place of "
+            f"{policy.observation_space.shape} and {policy.action_space}. "
+            "To change the frames and keep the wrappers, use looks"
+        )
     if policy.observation_space != observation_space:
         raise ValueError(
             f"The model is for another game or observation shape: it takes observations of shape "

@@ -21,6 +21,7 @@ from sb3_fruitbot.common.replacing import check_replaceable, is_json_with
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
 from sb3_fruitbot.outputs.onnx_networks import MEMORY_SIZE, GreedyNetwork, RememberingNetwork, network_for
+from sb3_fruitbot.outputs.onnx_table import describe_use, is_described
 
 #: Neither is the batch size that the network is traced with.
 _CHECKED_BATCH_SIZES = (1, 16)
@@ -50,7 +51,7 @@ def export_onnx(trained: TrainedModel, path: Path) -> Path:
             "game": task.game,
             "input_shape": env.observation_space.shape,
             "frame_stack": task.wrappers.frame_stack or 1,
-            "actions": _action_table(task, env, n_actions),
+            **describe_use(task, env),
         }
         try:
             network = network_for(trained.agent.make_player(env)).eval()
@@ -72,26 +73,18 @@ def _is_export(path: Path) -> bool:
 
 def _check_exportable(policy: BasePolicy, task: Task) -> None:
     foreign = [part.name for part in task.wrappers.batched if not str(part.name).startswith("sb3_fruitbot.")]
+    foreign += [part.name for part in task.wrappers.single if not is_described(part, task)]
     reasons = {
         "its LSTM carries a state from step to step": isinstance(policy, RecurrentActorCriticPolicy),
         "it is neither an actor-critic nor a DQN": not isinstance(policy, ActorCriticPolicy | DQNPolicy),
         "its actions are not discrete": not isinstance(policy.action_space, spaces.Discrete),
         "its observations are not one array": not isinstance(policy.observation_space, spaces.Box),
-        "it needs wrappers that would not be inside the file": task.wrappers.single or foreign,
+        "it needs wrappers that would not be inside the file": foreign,
         "it needs normalised observations": task.wrappers.observation_statistics,
     }
     for reason, applies in reasons.items():
         if applies:
             raise ValueError(f"This {type(policy).__name__} cannot be exported: {reason}")
-
-
-def _action_table(task: Task, env: VecEnv, n_actions: int) -> list[dict[str, object]]:
-    """For each output, its name and the game's own actions to play on consecutive frames."""
-    keys = np.arange(n_actions)[:, None]
-    if env.has_attr("action_keys"):
-        keys = np.asarray(env.get_attr("action_keys")[0])
-    names = dict(enumerate(task.interface.action_names))
-    return [{"name": names.get(index, str(index)), "keys": row} for index, row in enumerate(keys.tolist())]
 
 
 def _example_inputs(network: GreedyNetwork | RememberingNetwork, env: VecEnv, n_actions: int) -> list[th.Tensor]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +31,7 @@ from sb3_fruitbot.outputs.video import check_video_length, check_video_path, enl
 SIZE = 384
 MAX_FILMED_LEVELS = 100
 _DEFAULT_LEVELS_TO_RANK = 100
-_FRAME_NAMES = r"(level|episode)\d+_\d{4,}\.png"
+_FRAME_NAMES = r"(level|episode)\d+(_\w+)?_\d{4,}\.png"
 
 
 class Take(NamedTuple):
@@ -39,6 +40,7 @@ class Take(NamedTuple):
     task: Task
     episode: Episode
     decisions: Sequence[Decision]
+    look: str = ""
 
     @classmethod
     def play(cls, agent: Agent, task: Task, seed: int, deterministic: bool, saliency: bool) -> "Take":
@@ -47,13 +49,18 @@ class Take(NamedTuple):
         (episode,) = play_levels(agent, task, seed, deterministic, onlooker=onlooker)
         return cls(task, episode, onlooker.decisions)
 
+    @property
+    def name(self) -> str:
+        look = re.sub(r"\W", "_", self.look)
+        return "_".join(filter(None, [f"{self.task.unit}{self.episode.level}", look]))
+
     def pictures(self, panel: bool) -> Iterator[Image.Image]:
         task, level = self.task, self.episode.level
         for (frame, score), decision in zip(task.replay(level, self.episode.actions), self.decisions, strict=True):
             shown = frame
             if decision.saliency is not None:
                 shown = tint(frame, decision.saliency)
-            game = enlarge(shown, SIZE, f"{task.unit} {level}   return {score:g}")
+            game = enlarge(shown, SIZE, f"{task.unit} {level}   return {score:g}   {self.look}".strip())
             picture = Image.new("RGB", (2 * SIZE if panel else SIZE, SIZE))
             if panel:
                 picture.paste(draw_panel(decision, frame, task.interface.action_names, SIZE), (SIZE, 0))
@@ -89,6 +96,7 @@ def record(
     levels: Sequence[int] | None = None,
     start_level: int | None = None,
     num_levels: int | None = None,
+    looks: object = None,
     best: int = 0,
     worst: int = 0,
     panel: bool = False,
@@ -102,6 +110,7 @@ def record(
     Film the episodes that :func:`evaluate` scores; by default, that of the first test level. Its arguments mean the same here.
 
     :param output: An ``.mp4`` or a ``.gif``; by default ``GAME.mp4``
+    :param looks: Film each level under each of these in turn, and not as in training
     :param best: Evaluate the range, by default 100 test levels, and film this many of its best
     :param worst: The same for its worst
     :param panel: Show the action probabilities, the critic's estimate or the planner's route, and where a
@@ -112,7 +121,7 @@ def record(
     """
     trained = TrainedModel.open(model, **options)
     evaluator = Evaluator(trained.agent, seed, deterministic, progress_bar=True)
-    path = Path(output or f"{trained.task.game.replace('/', '-')}.mp4")
+    path = Path(output or f"{trained.single_task.game.replace('/', '-')}.mp4")
     check_video_path(path)
     earlier_frames = []
     if frames_dir:
@@ -124,8 +133,9 @@ def record(
     # All are played before any is drawn, since only then is the video's length known.
     takes: list[Take] = []
     for task in trained.listed(_choose_levels(trained, evaluator, levels, start_level, num_levels, best, worst)):
-        takes.append(Take.play(trained.agent, task, seed, deterministic, saliency))
-        check_video_length(path, sum(len(take.decisions) for take in takes))
+        for look, changed in (task.looks(looks) or {"": task}).items():
+            takes.append(Take.play(trained.agent, changed, seed, deterministic, saliency)._replace(look=look))
+            check_video_length(path, sum(len(take.decisions) for take in takes))
     with replacing_outputs(earlier_frames) as write:
         write_video(path, _pictures(takes, panel, frames_dir, write), trained.task.video_fps)
     return Video(path, [take.episode for take in takes], trained.task.unit)
@@ -165,7 +175,7 @@ def _pictures(takes: Sequence[Take], panel: bool, frames_dir: str | Path | None,
     for take in takes:
         for index, picture in enumerate(take.pictures(panel)):
             if frames_dir:
-                write(Path(frames_dir, f"{take.task.unit}{take.episode.level}_{index:04}.png"), _encode_frame(picture))
+                write(Path(frames_dir, f"{take.name}_{index:04}.png"), _encode_frame(picture))
             yield picture
 
 

@@ -31,6 +31,7 @@ class FrameRolloutBuffer(RolloutBuffer):
         #: While this is set, it gives the observations that are about to be added, as the policy was given them.
         self.source: FrameSource | None = None
         self._store: FrameStore | None = None
+        self._index: th.Tensor | None = None
         super().__init__(*args, **kwargs)
 
     @cached_property
@@ -56,7 +57,7 @@ class FrameRolloutBuffer(RolloutBuffer):
         with replaced(self, "obs_shape", _NO_VALUES):
             super().reset()
         del self.observations
-        self._index: th.Tensor | None = None
+        self._index = None
 
     def add(self, obs: np.ndarray, *args: Any, **kwargs: Any) -> None:
         # Frames that are channels-first in memory too stay so, since their extractor may flatten them with view().

@@ -47,8 +47,10 @@ def sparing_copies(model: OnPolicyAlgorithm, callback: BaseCallback) -> Iterator
 
 def _outer_layers(env: VecEnv) -> list[VecEnv]:
     """The wrappers from the outermost inwards, as far as they pass frames on unchanged, and then any stack of frames."""
-    layers = []
-    while type(env) is VecTransposeImage or (type(env) is VecNormalize and not env.norm_obs):
+    layers: list[VecEnv] = []
+    while type(env) is VecTransposeImage or (
+        isinstance(env, VecNormalize) and is_library_code(type(env)) and not env.norm_obs
+    ):
         layers.append(env)
         env = env.venv
     if type(env) is FastFrameStack and env.stacks_channels_last:

@@ -30,7 +30,8 @@ class SteeredActions(nn.Linear):
         if len(moves) == self.out_features:
             along = (th.tensor(moves).float() @ th.tensor(DIRECTIONS).float().T).relu()
             self.directions.copy_(nn.functional.normalize(along, dim=1))
-            self.mirror_images = _mirror_images([(down, right) for down, right in moves])
+            if not (env.has_attr("moves_are_guessed") and env.get_attr("moves_are_guessed", 0)[0]):
+                self.mirror_images = _mirror_images([(down, right) for down, right in moves])
 
     def forward(self, features: th.Tensor) -> th.Tensor:
         return super().forward(features) + features[:, -len(DIRECTIONS) :] @ self.directions.T

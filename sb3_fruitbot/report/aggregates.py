@@ -66,15 +66,17 @@ class Benchmark:
             for method, by_game in covering.items()
         }
         self.published: Sequence[Published] = []
-        if any(group.track for group in self.groups):
+        if any(group.is_in_published_setting for group in self.groups):
             self.published = section.published
 
     @property
     def coverage(self) -> str:
         """Which games this is over, in words that cannot be taken for all of Procgen."""
+        names = dict.fromkeys(group.task.game for group in self.groups)
+        if self.section.scored_on is ScoredOn.ATARI:
+            return f"{count_of(len(self.games), 'Atari game')} ({', '.join(names)})"
         if len(self.games) == len(GAMES):
             return f"all {len(GAMES)} games"
-        names = dict.fromkeys(group.task.game for group in self.groups)
         return f"{len(self.games)} of the {len(GAMES)} games ({', '.join(names)})"
 
     @property
@@ -119,7 +121,7 @@ class Benchmark:
         for published in self.published:
             means = published.scores["normalized"][self.games]
             # An interquartile mean needs each run's score, and only their mean is shipped.
-            found[published.name] = Estimate(np.array([means.mean(), means.median(), np.nan]), None)
+            found[published.name] = Estimate(np.array([means.mean(skipna=False), means.median(skipna=False), np.nan]), None)
         return found
 
     def gap(self, method: str) -> Estimate | None:

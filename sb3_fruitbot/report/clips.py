@@ -46,11 +46,14 @@ def _episodes(group: Group) -> Iterator[_Played]:
     """Those of the worst seed's final evaluation or, if none has finished, of the newest models on validation levels."""
     for run in sorted(group.finished, key=lambda run: run.all_scores[-1].mean_return)[:1] or group.runs:
         if run.scores:
-            yield from (_Played(run, run.scores.label, episode) for episode in read_json(run.folder / SCORES_FILE)["episodes"])
+            scores = read_json(run.folder / SCORES_FILE)
+            if run.all_games:
+                scores = scores["games"][run.record.game]
+            yield from (_Played(run, run.scores.label, episode) for episode in scores["episodes"])
         elif model := newest_model(run.folder):
             check_may_run(f"the model {model.name}")
             print(f"Loading {model}")
-            trained = TrainedModel.open(model, trust_code=True)
+            trained = TrainedModel.open(model, trust_code=True, on_game=run.record.game if run.all_games else None)
             score = Evaluator(trained.agent).validate(trained.task, trained.split, _LEVELS_FOR_UNFINISHED_RUNS)
             yield from (_Played(run, score.label, episode.to_dict()) for episode in score.episodes)
 

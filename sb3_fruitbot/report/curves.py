@@ -41,7 +41,7 @@ def paper_curve(groups: Sequence[Group], y: str) -> np.ndarray | None:
 
     :param groups: Those of one panel
     """
-    paper = next((group.task.reference_curve() for group in groups if group.track), None)
+    paper = next((group.task.reference_curve() for group in groups if group.is_in_published_setting), None)
     if paper is None:
         return None
     frames = paper["frames"].to_numpy()

@@ -22,8 +22,8 @@ from sb3_fruitbot.storage.migrations.reports import was_written_with
 
 #: Every name that a report may give a file, after the name of its page and an underscore.
 _NAMES = (
-    r"(games|scores|runs|settings|(aggregates|improvement)(_\d+)?)\.(csv|md|tex)"
-    r"|((train|validation)_(frames|seconds)|(aggregates|profiles|sample_efficiency)(_\d+)?)\.(png|pdf|svg)"
+    r"(games|scores|runs|settings|looks|(aggregates|improvement|against)(_\d+)?)\.(csv|md|tex)"
+    r"|((train|validation)_(frames|seconds)|looks|(aggregates|profiles|sample_efficiency|against)(_\d+)?)\.(png|pdf|svg)"
     r"|worst_\d+_\d+\.gif"
 )
 #: Both of these are in the head of page.html.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from sb3_fruitbot.envs.atari.task import AtariTask
 from sb3_fruitbot.envs.procgen import reference
 from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.envs.task import Task
@@ -43,6 +44,10 @@ class Group:
     def title(self) -> str:
         """The name of its panel or row, where those of all kinds of levels stand together."""
         return f"{self.game}, unlimited levels" if self.is_unlimited else self.game
+
+    @property
+    def is_in_published_setting(self) -> bool:
+        return self.track is not None or (isinstance(self.task, AtariTask) and self.task.reference_curve() is not None)
 
     @cached_property
     def track(self) -> reference.Track | None:

@@ -11,12 +11,16 @@ from sb3_fruitbot.storage.kept_code import CODE_FOLDER
 PUBLISHED_SUFFIX = ", published"
 BASELINE_SUFFIX = ", baseline"
 PAPER_LABEL = "Paper's PPO"
+ZOO_LABEL = "Zoo's PPO"
 #: The first column of the table of settings, whose other columns are named after methods.
 SETTING_COLUMN = "setting"
 
 _BUDGET_KEYS = ("n_timesteps", EARLIER_STEPS)
-#: These change how a run is measured or drawn, and not what it learns.
-_OUTSIDE_THE_RECIPE = ("evaluation.every", "evaluation.validation_episodes", "evaluation.test_episodes", "env_kwargs.engine")
+#: These change how a run is measured or drawn, and not what it learns. An empty section is flattened to its own key.
+OUTSIDE_THE_RECIPE = (
+    *("evaluation", "evaluation.every", "evaluation.validation_episodes", "evaluation.test_episodes"),
+    *("evaluation.test_start_level", "evaluation.looks", "env_kwargs.engine"),
+)
 _MAX_SUFFIX = 60
 _MAX_VALUE = 24
 
@@ -60,7 +64,11 @@ def _family_name(run: StoredRun) -> str:
     name = given_name(run)
     if run.is_baseline:
         return name + BASELINE_SUFFIX
-    if name == SETTING_COLUMN or name.startswith(PAPER_LABEL) or name.endswith((PUBLISHED_SUFFIX, BASELINE_SUFFIX)):
+    if (
+        name == SETTING_COLUMN
+        or name.startswith((PAPER_LABEL, ZOO_LABEL))
+        or name.endswith((PUBLISHED_SUFFIX, BASELINE_SUFFIX))
+    ):
         return f"{name} (yours)"
     return name
 
@@ -82,8 +90,7 @@ def _contested_keys(family: Sequence[StoredRun]) -> list[str]:
             versions[module].add(version)
     keys -= versions.keys()
     keys |= {module for module, found in versions.items() if len(found) > 1}
-    # An empty section of settings is flattened to its own key.
-    return sorted(keys - {"evaluation", *_OUTSIDE_THE_RECIPE})
+    return sorted(keys.difference(OUTSIDE_THE_RECIPE))
 
 
 def _split_by(family: Sequence[StoredRun], keys: Sequence[str]) -> list[Recipe]:

@@ -13,7 +13,7 @@ import matplotlib
 import pandas as pd
 
 from sb3_fruitbot.common.trust import reading_only
-from sb3_fruitbot.report import drawing, plots
+from sb3_fruitbot.report import drawing, plots, studies, study_plots
 from sb3_fruitbot.report.aggregates import Benchmark, find_benchmarks
 from sb3_fruitbot.report.clips import write_clips
 from sb3_fruitbot.report.files import Files, Picture, data_uri, find_earlier_report
@@ -24,6 +24,7 @@ from sb3_fruitbot.report.runs import StoredRun
 from sb3_fruitbot.report.sections import Section
 from sb3_fruitbot.report.selection import select
 from sb3_fruitbot.report.tables import across_games, details
+from sb3_fruitbot.report.tables import studies as study_tables
 from sb3_fruitbot.report.tables.games import game_data, game_table
 from sb3_fruitbot.report.tables.table import Table
 
@@ -42,6 +43,12 @@ class _Comparison(NamedTuple):
     aggregates: Table
     improvements: Table
     pictures: dict[str, Picture]
+
+
+class _Study(NamedTuple):
+    title: str
+    table: Table
+    picture: Picture
 
 
 def write_report(
@@ -80,6 +87,7 @@ def write_report(
         files.add_tables(name, data, [detail_tables[name]])
     with matplotlib.rc_context(drawing.SETTINGS):
         comparisons = _add_comparisons(files, sections, styles)
+        found_studies = _add_studies(files, groups, styles)
         curves = _add_curves(files, groups, styles, smooth)
     with nullcontext() if load_models else reading_only():
         clips = _add_clips(files, groups, n_clips)
@@ -91,6 +99,7 @@ def write_report(
         published=published,
         describe_unpublished=describe_unpublished,
         groups=groups,
+        studies=found_studies,
         curves=curves,
         smooth=smooth,
         tracks=[describe_track(track) for track in dict.fromkeys(group.track for group in groups) if track],
@@ -132,6 +141,21 @@ def _add_comparison(files: Files, benchmark: Benchmark, styles: drawing.Styles, 
         if figure := plots.plot_sample_efficiency(benchmark, styles):
             pictures["sample_efficiency"] = files.add_figure(f"sample_efficiency{suffix}", figure)
     return _Comparison(benchmark, files.path(f"aggregates{suffix}").name, aggregates, improvements, pictures)
+
+
+def _add_studies(files: Files, groups: Sequence[Group], styles: drawing.Styles) -> list[_Study]:
+    found = []
+    for number, (key, rows) in enumerate(studies.against_settings(groups).items(), start=1):
+        name = "against" if number == 1 else f"against_{number}"
+        data, table = study_tables.against_setting(key, rows)
+        files.add_tables(name, data, [table])
+        found.append(_Study(f"Against {key}", table, files.add_figure(name, study_plots.plot_against_setting(key, rows))))
+    rows = studies.under_looks(groups)
+    if not rows.empty:
+        data, table = study_tables.under_looks(rows)
+        files.add_tables("looks", data, [table])
+        found.append(_Study("Under other looks", table, files.add_figure("looks", study_plots.plot_looks(rows, styles))))
+    return found
 
 
 def _add_curves(files: Files, groups: Sequence[Group], styles: drawing.Styles, smooth: int) -> dict[str, Picture]:

@@ -7,12 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sb3_fruitbot.envs.atari.task import AtariTask
 from sb3_fruitbot.report import drawing
 from sb3_fruitbot.report.aggregates import Benchmark, Estimate
 from sb3_fruitbot.report.curves import learning_curve, mean_over_seeds, paper_curve
 from sb3_fruitbot.report.drawing import Style, Styles
 from sb3_fruitbot.report.groups import Group
-from sb3_fruitbot.report.naming import PAPER_LABEL
+from sb3_fruitbot.report.naming import PAPER_LABEL, ZOO_LABEL
 from sb3_fruitbot.report.wording import count_of
 
 _SUMMARY_NAMES = ("Mean", "Median", "Interquartile mean")
@@ -38,7 +39,7 @@ def plot_curves(groups: Sequence[Group], styles: Styles, x: str, y: str, smooth:
     titles = sorted({group.title for group in logged or groups})
     figure, panels = drawing.make_panels(len(titles), narrow)
     drawn_methods = set()
-    has_paper = False
+    published_labels = []
     for title, axes in zip(titles, panels, strict=True):
         here = [group for group in groups if group.title == title]
         for group in here:
@@ -52,16 +53,12 @@ def plot_curves(groups: Sequence[Group], styles: Styles, x: str, y: str, smooth:
         paper = paper_curve(here, y)
         if x == "frames" and paper is not None:
             axes.plot(*paper, **_PAPER_STYLE)
-            has_paper = True
+            published_labels.append(_label_published_curve(here[0], y))
         _finish_panel(axes, title, x)
 
     drawing.label_panels(panels, x_label, f"Mean {_RETURN_NAMES[y]} return")
     entries = {method: style for method, style in styles.items() if method in drawn_methods}
-    if has_paper:
-        label = PAPER_LABEL
-        if y == "validation":
-            label += ", on its test levels"
-        entries[label] = _PAPER_STYLE
+    entries |= dict.fromkeys(published_labels, _PAPER_STYLE)
     drawing.add_legend(figure, entries)
     return figure
 
@@ -122,6 +119,12 @@ def plot_sample_efficiency(benchmark: Benchmark, styles: Styles) -> Figure | Non
     _add_legend_with_seeds(figure, benchmark, list(curves), styles)
     _add_title(figure, f"{benchmark.coverage}, in {benchmark.section.describe_training(benchmark.groups)}")
     return figure
+
+
+def _label_published_curve(group: Group, y: str) -> str:
+    if isinstance(group.task, AtariTask):
+        return f"{ZOO_LABEL}, in training"
+    return f"{PAPER_LABEL}, on its test levels" if y == "validation" else PAPER_LABEL
 
 
 def _finish_panel(axes: Axes, title: str, x: str) -> None:

@@ -5,10 +5,10 @@ import json
 import os.path
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,12 @@ from pydantic import BaseModel, Field, ValidationError
 from sb3_fruitbot.common.checks import check_integer, describe_invalid
 from sb3_fruitbot.common.lookup import map_settings
 from sb3_fruitbot.envs.levels import N_LEVELS
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
 from sb3_fruitbot.report.code_versions import read_code_versions
 from sb3_fruitbot.report.paths import hide_paths, name_folders
+from sb3_fruitbot.report.wording import count_of
+from sb3_fruitbot.runs.game_logs import training_key, validation_key
 from sb3_fruitbot.runs.logs import PROGRESS_FILE, read_progress
 from sb3_fruitbot.storage.migrations.records import method_from_folder
 from sb3_fruitbot.storage.record import RUN_FILE, RunRecord
@@ -38,6 +41,7 @@ _LARGEST = 10**18
 _Count = Annotated[int, Field(ge=0, le=_LARGEST)]
 _Level = Annotated[int, Field(ge=0, le=N_LEVELS)]
 _Return = Annotated[float, Field(ge=-_LARGEST, le=_LARGEST, allow_inf_nan=False)]
+_Form = TypeVar("_Form", bound=BaseModel)
 
 
 class StoredScore(BaseModel):
@@ -55,6 +59,11 @@ class StoredScore(BaseModel):
 class StoredEvaluation(StoredScore):
     train_frames: _Count
     training: StoredScore | None
+    looks: dict[str, StoredScore] = {}
+
+
+class _EvaluationByGame(BaseModel):
+    games: dict[str, StoredEvaluation]
 
 
 @dataclass
@@ -65,6 +74,7 @@ class StoredRun:
     :param code_versions: The version of each of the user's modules that trained it
     :param scores: The final evaluation, once the run has finished
     :param is_baseline: Whether it is one of the package's own results, which have no folder on this machine
+    :param all_games: If it is one game's part of a run on several, the name of those
     """
 
     name: str
@@ -75,23 +85,44 @@ class StoredRun:
     method: str | None
     is_baseline: bool = False
     code_versions: dict[str, str] = field(default_factory=dict)
+    all_games: str | None = None
 
     @classmethod
-    def read(cls, name: str, folder: Path, method: str | None) -> "StoredRun":
-        """Raises a ``ValueError`` or an ``OSError`` that names the file, if one is damaged."""
+    def read(cls, name: str, folder: Path, method: str | None) -> list["StoredRun"]:
+        """
+        The run or, if it is on several games, its part on each.
+        Raises a ``ValueError`` or an ``OSError`` that names the file, if one is damaged.
+        """
         record = _read_record(folder)
-        curves = _read_curves(folder)
-        scores = _read_scores(folder / SCORES_FILE)
         method = method or record.method or method_from_folder(folder)
         if method:
             method = hide_paths(method)
-        return cls(name, folder, record, curves, scores, method, code_versions=read_code_versions(folder))
+        run = cls(name, folder, record, _read_curves(folder), None, method, code_versions=read_code_versions(folder))
+        task = record.task
+        if not isinstance(task, ManyGamesTask):
+            return [replace(run, scores=_read_scores(folder / SCORES_FILE, StoredEvaluation))]
+
+        scores = _read_scores(folder / SCORES_FILE, _EvaluationByGame)
+        of_one_agent = f"{method or hide_paths(record.algo)}, one agent for {count_of(len(task.games), 'game')}"
+        return [
+            replace(
+                run,
+                record=of_game,
+                curves=_read_curves(folder, game),
+                scores=scores.games.get(game) if scores else None,
+                method=f"{of_one_agent}, on held-out games" if game in task.held_out_games else of_one_agent,
+                all_games="+".join(sorted(task.games)),
+            )
+            for game, of_game in _records_by_game(record).items()
+        ]
 
     @cached_property
     def settings(self) -> dict[str, str]:
         """All that was chosen for the run apart from its game and seed, by dotted keys, and the versions of its code."""
         record = self.record
         settings = {"algo": record.algo, **record.to_dict()["hyperparams"]}
+        if self.all_games:
+            settings["games"] = self.all_games
         if record.steps_before_budget:
             settings[EARLIER_STEPS] = record.steps_before_budget
         if assumed := [levels.describe() for levels in record.earlier_levels if levels.game is None]:
@@ -160,17 +191,37 @@ def _check_record(record: RunRecord) -> None:
     for levels in record.trained_levels:
         check_integer("A first level", levels.start, 0, N_LEVELS)
         check_integer("The end of a range of levels", levels.stop, 0, N_LEVELS)
-    record.task.final_tests(record.split)
+    for each in _records_by_game(record).values() or [record]:
+        each.task.final_tests(each.split)
     if hide_paths(record.game) != record.game:
         raise ValueError("its game is a path")
 
 
-def _read_curves(folder: Path) -> pd.DataFrame:
+def _records_by_game(record: RunRecord) -> dict[str, RunRecord]:
+    """For a run on several games, the record that a run on each alone would have. Empty for any other."""
+    task = record.task
+    if not isinstance(task, ManyGamesTask):
+        return {}
+    return {
+        game: record.changed(
+            game=game,
+            hyperparams=record.hyperparams | {"env_kwargs": task.on(game).env_kwargs},
+            earlier_levels=record.trained_levels,
+        )
+        for game in [*task.games, *task.held_out_games]
+    }
+
+
+def _read_curves(folder: Path, game: str | None = None) -> pd.DataFrame:
+    """:param game: One of the run's several"""
+    keys = list(_COLUMNS)
+    if game:
+        keys[2:] = training_key(game), validation_key(game)
     try:
         rows = read_progress(folder)
         if rows and "time/game_frames" not in rows[0]:
             raise ValueError("it has no column time/game_frames")
-        numbers = [[float(row.get(key) or "nan") for key in _COLUMNS] for row in rows if row["time/game_frames"]]
+        numbers = [[float(row.get(key) or "nan") for key in keys] for row in rows if row["time/game_frames"]]
         curves = pd.DataFrame(numbers, columns=list(_COLUMNS.values()), dtype=float)
         if (curves.abs() > _LARGEST).any(axis=None):
             raise ValueError("it has a number that is too large")
@@ -181,11 +232,11 @@ def _read_curves(folder: Path) -> pd.DataFrame:
         raise ValueError(f"{folder / PROGRESS_FILE} is damaged: {error}") from error
 
 
-def _read_scores(path: Path) -> StoredEvaluation | None:
+def _read_scores(path: Path, form: type[_Form]) -> _Form | None:
     if not path.is_file():
         return None
     try:
-        return StoredEvaluation.model_validate_json(path.read_bytes())
+        return form.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise ValueError(f"{path} is damaged: {describe_invalid(error)}") from error
 
@@ -212,7 +263,7 @@ def find_runs(paths: Iterable[str | Path]) -> list[StoredRun]:
     runs = []
     for folder, (typed, method) in folders.items():
         try:
-            runs.append(StoredRun.read(names[folder], typed, method))
+            runs += StoredRun.read(names[folder], typed, method)
         except (ValueError, OSError) as error:
             warnings.warn(f"{error}. That run is left out", stacklevel=2)
     if not runs:

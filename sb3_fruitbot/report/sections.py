@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from sb3_fruitbot.envs.atari.task import AtariTask
 from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.report.groups import Group
 from sb3_fruitbot.report.published import Published
@@ -16,6 +17,7 @@ class ScoredOn(Enum):
     UNSEEN = "unseen levels"
     UNLIMITED = "unlimited levels"
     TRAINING = "training levels"
+    ATARI = "whole Atari games"
     TEST = "test episodes"
 
 
@@ -27,6 +29,7 @@ _EXPLANATIONS = {
         "So there is no gap between training and testing to measure."
     ),
     ScoredOn.TRAINING: "These runs kept no level out of training, so their scores say nothing about new levels.",
+    ScoredOn.ATARI: "Each final model played whole games, with all their lives. Normalised, 0 is random and 1 is human.",
     ScoredOn.TEST: "These games have no generated levels. Each final model played test episodes, or its held-out stages.",
 }
 
@@ -52,8 +55,19 @@ class Section:
     def explanation(self) -> str:
         return _EXPLANATIONS[self.scored_on]
 
+    @property
+    def notes(self) -> list[str]:
+        """What makes its scores less comparable than they look."""
+        starts: dict[str, set[int]] = defaultdict(set)
+        for group in self.groups:
+            starts[group.game] |= {run.scores.start_level for run in group.runs if run.scores}
+        games = sorted(game for game, found in starts.items() if len(found) > 1)
+        return [f"On {', '.join(games)}, not all runs were tested on the same levels."] if games else []
+
     def describe_training(self, groups: Sequence[Group]) -> str:
-        """Such as ``easy mode with 200 training levels``, for some of the section's groups on Procgen."""
+        """Such as ``easy mode with 200 training levels``, for some of the section's groups."""
+        if self.scored_on is ScoredOn.ATARI:
+            return "whole games"
         if self.scored_on is ScoredOn.UNLIMITED:
             return f"{self.mode} mode with unlimited training levels"
         counts = sorted({len(group.task.levels) for group in groups})
@@ -75,6 +89,8 @@ def divide(groups: Sequence[Group]) -> list[Section]:
 
 
 def _scored_on(group: Group) -> ScoredOn:
+    if isinstance(group.task, AtariTask):
+        return ScoredOn.ATARI
     if not isinstance(group.task, ProcgenTask):
         return ScoredOn.TEST
     if group.is_unlimited:

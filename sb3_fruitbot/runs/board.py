@@ -12,6 +12,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from sb3_fruitbot.common.files import claim_numbered_folder, write_text
+from sb3_fruitbot.evaluation.by_game import EvaluationByGame
 from sb3_fruitbot.evaluation.scores import Evaluation, Score
 from sb3_fruitbot.outputs.video import CLIP_SIZE, closing_clip
 from sb3_fruitbot.storage.record import RunRecord
@@ -27,13 +28,17 @@ def grouping_keys(record: RunRecord) -> dict[str, str | int | None]:
     return {"method": record.method or record.algo, "game": record.game, "algo": record.algo, "seed": record.seed}
 
 
-def final_figures(scores: Evaluation) -> dict[str, float]:
+def final_figures(scores: Evaluation | EvaluationByGame) -> dict[str, float]:
     """The scores of a finished run, under the names that TensorBoard and Weights & Biases show."""
-    figures = {
-        _FINAL_SCORE: scores.mean_return,
-        "test/normalized_score": scores.scores[-1].config.normalize(scores.mean_return),
-        "test/gap": scores.gap,
-    }
+    if isinstance(scores, EvaluationByGame):
+        figures = {"test/normalized_score": scores.normalized_score, "test/held_out_score": scores.held_out_score}
+        figures |= {f"test/{game}/mean_reward": each.mean_return for game, each in scores.games.items()}
+    else:
+        figures = {
+            _FINAL_SCORE: scores.mean_return,
+            "test/normalized_score": scores.scores[-1].config.normalize(scores.mean_return),
+            "test/gap": scores.gap,
+        }
     return {name: value for name, value in figures.items() if value is not None}
 
 

@@ -7,11 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
+from sb3_fruitbot.common.patching import replaced
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
 from sb3_fruitbot.envs.task import count_frames
+from sb3_fruitbot.evaluation.by_game import ScoreByGame
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.runs.board import Board
 from sb3_fruitbot.runs.checkpoints import Checkpoints
 from sb3_fruitbot.runs.evaluation_plan import EvaluationPlan
+from sb3_fruitbot.runs.game_logs import GameLogs
 from sb3_fruitbot.runs.logs import ValidationLog
 from sb3_fruitbot.storage.finding import CHECKPOINT_FILE
 
@@ -89,6 +93,9 @@ class Bookkeeper(BaseCallback):
         self._earlier_seconds = self.run.seconds
         self._earlier_frames = self.run.frames
         self._dropped_frames = 0
+        self._game_logs = None
+        if isinstance(self.plan.task, ManyGamesTask):
+            self._game_logs = GameLogs(self.plan.task, self.model._stats_window_size)
         # SB3 logs the time, and the steps a second, since these.
         self.model.start_time -= int(self.run.seconds * 1e9)
         if self.run.seconds > 0:
@@ -107,6 +114,8 @@ class Bookkeeper(BaseCallback):
 
     def _on_step(self) -> bool:
         self.run.episodes += sum("episode" in info for info in self.locals["infos"])
+        if self._game_logs:
+            self._game_logs.note(self.locals["infos"])
         if self.reached_target:
             return False
         steps = self.model.num_timesteps
@@ -181,7 +190,11 @@ class Bookkeeper(BaseCallback):
         self.run.best_score = score.mean_return
         return True
 
-    def _log_validation(self, score: Score) -> None:
+    def _log_validation(self, score: Score | ScoreByGame) -> None:
+        if isinstance(score, ScoreByGame):
+            assert self._game_logs is not None
+            self._game_logs.log_validation(self.logger, score)
+            return
         figures = score.statistics()
         record = self.logger.record
         record("eval/mean_reward", score.mean_return)
@@ -196,6 +209,15 @@ class Bookkeeper(BaseCallback):
             self.board.add_clip(score, self.model.num_timesteps)
 
     def _log(self) -> None:
+        if self._game_logs is None:
+            self._log_row()
+            return
+        self._game_logs.log_training(self.logger)
+        # SB3's usual figures become means over the games, with returns normalised.
+        with replaced(self.model, "ep_info_buffer", self._game_logs.typical_episodes()):
+            self._log_row()
+
+    def _log_row(self) -> None:
         self.count()
         self._log_progress()
         self._log_episodes()

@@ -1,15 +1,18 @@
 """The model files in a run's folder."""
 
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from sb3_fruitbot.common.files import atomic_path, flush_to_disk
 from sb3_fruitbot.common.trust import note_as_own
-from sb3_fruitbot.envs.normalization import read_statistics, restore_statistics
+from sb3_fruitbot.envs.normalization import (
+    read_reward_statistics,
+    read_statistics,
+    restore_reward_statistics,
+    restore_statistics,
+)
 from sb3_fruitbot.envs.task import MONITOR_FILE
 from sb3_fruitbot.evaluation.scores import SCORES_FILE
 from sb3_fruitbot.ppo.base import NonFiniteLossError
@@ -49,8 +52,7 @@ def restore_normalizer(model: BaseAlgorithm, record: RunRecord) -> None:
     if (normalizer := model.get_vec_normalize_env()) is None:
         return
     if record.reward_statistics:
-        returns: Any = normalizer.ret_rms
-        returns.mean, returns.var, returns.count = map(np.float64, record.reward_statistics)
+        restore_reward_statistics(normalizer, record.reward_statistics)
     if record.observation_statistics and normalizer.norm_obs:
         restore_statistics(normalizer, record.observation_statistics)
 
@@ -90,8 +92,7 @@ class Checkpoints:
     def _save_model(self, path: Path, with_stores: bool) -> None:
         check_weights(self.model)
         if (normalizer := self.model.get_vec_normalize_env()) is not None:
-            returns = normalizer.ret_rms
-            self.record.reward_statistics = [float(returns.mean), float(returns.var), float(returns.count)]
+            self.record.reward_statistics = read_reward_statistics(normalizer)
             self.record.observation_statistics = read_statistics(normalizer)
         # After a power cut, the logs must reach as far as the model.
         for log in (PROGRESS_FILE, MONITOR_FILE):

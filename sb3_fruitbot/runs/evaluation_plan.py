@@ -11,9 +11,11 @@ from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.envs.factory import make_task
 from sb3_fruitbot.envs.levels import FRESH_NOTE, N_HELD_OUT_LEVELS, Levels, Split
 from sb3_fruitbot.envs.normalization import read_statistics
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
 from sb3_fruitbot.envs.procgen.task import ProcgenTask
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.agent import Agent
+from sb3_fruitbot.evaluation.by_game import EvaluationByGame, ScoreByGame
 from sb3_fruitbot.evaluation.evaluate import Evaluator
 from sb3_fruitbot.evaluation.scores import Evaluation, Score
 from sb3_fruitbot.runs.options import RunOptions
@@ -30,12 +32,16 @@ class EvaluationPlan:
     :param validation_steps: Steps between validations; there are none if this is not positive
     :param early_validations: Step counts at which there are further ones
     :param target_return: Training stops at a validation with this mean
+    :param seen: All that the model will have trained on
+    :param looks: The entry's setting, for the final scores
     :param player: The entry's setting
     :param paper_curve: The Procgen paper's training returns, if it ran the setting in which the model has had all its training
     """
 
     task: Task
     split: Split
+    seen: Sequence[Levels]
+    looks: Any
     validation_steps: int
     n_validation_levels: int
     n_test_levels: int
@@ -66,16 +72,21 @@ class EvaluationPlan:
             every = options.eval_freq
         early: tuple[int, ...] = ()
         if every is None:
-            every = _FRAMES_PER_VALIDATION // frames_per_step
+            every = len(_tasks_of_training(task)) * _FRAMES_PER_VALIDATION // frames_per_step
             early = every // 16, every // 4
         if settings.target_return is not None and every <= 0:
             raise ValueError("target_return is looked for at validations, and this run has none")
+        for each in _tasks_of_training(task):
+            _check_test_levels(each, seen, settings.test_start_level)
+            each.looks(settings.looks)
         paper_curve = None
-        if set(seen) == set(spec.task.trained_levels):
+        if isinstance(task, ProcgenTask) and set(seen) == set(spec.task.trained_levels):
             paper_curve = spec.task.reference_curve()
         return cls(
             task=task,
             split=task.split(seen),
+            seen=seen,
+            looks=settings.looks,
             validation_steps=every,
             n_validation_levels=n_validation,
             n_test_levels=n_test,
@@ -85,15 +96,36 @@ class EvaluationPlan:
             paper_curve=paper_curve,
         )
 
+    @property
+    def n_validation_episodes(self) -> int:
+        return self.n_validation_levels * len(_tasks_of_training(self.task))
+
     def agent(self, model: BaseAlgorithm) -> Agent:
         return Agent.of(model, self.player)
 
-    def validate(self, model: BaseAlgorithm) -> Score:
-        return Evaluator(self.agent(model)).validate(self._task_of(model), self.split, self.n_validation_levels)
+    def validate(self, model: BaseAlgorithm) -> Score | ScoreByGame:
+        """Held-out games have no part in it, since it chooses the best model."""
+        evaluator = Evaluator(self.agent(model))
+        task = self._task_of(model)
+        scores = {
+            each.game: evaluator.validate(each, each.split(self.seen), self.n_validation_levels)
+            for each in _tasks_of_training(task)
+        }
+        return ScoreByGame(scores) if isinstance(task, ManyGamesTask) else scores[task.game]
 
-    def test(self, model: BaseAlgorithm, train_frames: int, progress_bar: bool) -> Evaluation:
+    def test(self, model: BaseAlgorithm, train_frames: int, progress_bar: bool) -> Evaluation | EvaluationByGame:
         evaluator = Evaluator(self.agent(model), progress_bar=progress_bar)
-        return evaluator.test(self._task_of(model), self.split, self.n_test_levels, train_frames)
+
+        def on_one_game(task: Task) -> Evaluation:
+            return evaluator.with_looks(
+                evaluator.test(task, task.split(self.seen), self.n_test_levels, train_frames), self.looks
+            )
+
+        task = self._task_of(model)
+        if not isinstance(task, ManyGamesTask):
+            return on_one_game(task)
+        by_game = {game: on_one_game(task.on(game)) for game in [*task.games, *task.held_out_games]}
+        return EvaluationByGame(by_game, task.held_out_games)
 
     def describe(self, first_step: int, n_steps: int) -> list[str]:
         """The lines that a run prints about its evaluation, before it trains for ``n_steps`` from ``first_step`` on."""
@@ -120,3 +152,21 @@ class EvaluationPlan:
 
     def _task_of(self, model: BaseAlgorithm) -> Task:
         return self.task.with_observation_statistics(read_statistics(model.get_vec_normalize_env()))
+
+
+def _tasks_of_training(task: Task) -> list[Task]:
+    """One for each game."""
+    if isinstance(task, ManyGamesTask):
+        return [task.on(game) for game in task.games]
+    return [task]
+
+
+def _check_test_levels(task: Task, seen: Sequence[Levels], start: int | None) -> None:
+    if start is None:
+        return
+    if not isinstance(task, ProcgenTask):
+        raise ValueError(f"test_start_level is for Procgen's levels, and {task.game} has none")
+    test = task.split(seen).test
+    if test is None or test.start != start:
+        wanted = task.levels.at(start, N_HELD_OUT_LEVELS)
+        raise ValueError(f"test_start_level gives the test {wanted.describe()}, and the model trains on some of those")

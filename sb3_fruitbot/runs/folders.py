@@ -15,6 +15,8 @@ from sb3_fruitbot.storage.finding import newest_model
 from sb3_fruitbot.storage.record import PRESETS_FILE, RUN_FILE, RunRecord
 
 _LOCK_FILE = ".lock"
+#: The key of ``evaluation`` that places the test levels.
+TEST_START = "test_start_level"
 #: The study's runs have their entry in this.
 HYPERPARAMS_FILE = "hyperparams.yml"
 
@@ -92,4 +94,7 @@ def comparable_settings(record: RunRecord) -> dict[str, Any]:
     entry = record.to_dict()["hyperparams"]
     for key in entry.keys() & {*DICT_KEYS, "callback"}:
         entry[key] = read_as_data(entry[key]) or None
+    # A sweep moves the test levels when a run that trains on them is added, and its earlier runs are still its own.
+    if isinstance(entry.get("evaluation"), dict):
+        entry["evaluation"] = {key: value for key, value in entry["evaluation"].items() if key != TEST_START} or None
     return entry

@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor, unwrap_vec_wrap
 
 from sb3_fruitbot.common.files import atomic_path, complete_lines, write_text
 from sb3_fruitbot.envs.task import MONITOR_FILE
+from sb3_fruitbot.evaluation.by_game import ScoreByGame
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.runs.board import Board
 from sb3_fruitbot.runs.progress_line import ProgressLine
@@ -101,7 +102,7 @@ class ValidationLog:
     def __contains__(self, steps: int) -> bool:
         return steps in self._arrays["timesteps"]
 
-    def add(self, steps: int, score: Score) -> None:
+    def add(self, steps: int, score: Score | ScoreByGame) -> None:
         self._arrays["timesteps"].append(steps)
         self._arrays["results"].append(score.returns)
         self._arrays["ep_lengths"].append([episode.frames for episode in score.episodes])
@@ -131,11 +132,18 @@ def plot_episodes(folder: Path) -> None:
     # matplotlib is slow to import.
     from matplotlib.figure import Figure
 
-    returns = pd.read_csv(folder / MONITOR_FILE, skiprows=1)["r"].astype(float)
+    episodes = pd.read_csv(folder / MONITOR_FILE, skiprows=1)
+    returns = episodes["r"].astype(float)
     figure = Figure(figsize=(5.6, 3.8), dpi=130, layout="constrained")
     axes = figure.subplots()
-    axes.plot(returns, ".", markersize=2, color="0.75")
-    axes.plot(returns.rolling(100, min_periods=1).mean())
-    axes.set(xlabel="Training episode", ylabel="Return, and the mean of the last 100")
+    if "game" in episodes and len(episodes) > 0:
+        for game, of_game in returns.groupby(episodes["game"]):
+            axes.plot(of_game.rolling(100, min_periods=1).mean(), label=game)
+        axes.legend(fontsize="x-small", ncols=2)
+        axes.set(xlabel="Training episode", ylabel="Mean return of the game's last 100")
+    else:
+        axes.plot(returns, ".", markersize=2, color="0.75")
+        axes.plot(returns.rolling(100, min_periods=1).mean())
+        axes.set(xlabel="Training episode", ylabel="Return, and the mean of the last 100")
     with atomic_path(folder / REWARD_PLOT_FILE) as partial:
         figure.savefig(partial, format="png")

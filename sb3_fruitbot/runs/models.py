@@ -14,14 +14,16 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer, RolloutBuffer
 from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule, get_device
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from sb3_fruitbot.common.lookup import resolve
 from sb3_fruitbot.common.predicting import PLAYERS_ATTRIBUTE
 from sb3_fruitbot.common.user_modules import allow_imports, named_modules, search_in, searched_folders
+from sb3_fruitbot.envs.normalization import normalized_for_training
 from sb3_fruitbot.ppo.base import ProcgenAlgorithm
 from sb3_fruitbot.ppo.buffers import FrameRolloutBuffer
 from sb3_fruitbot.registry import check_algorithm
+from sb3_fruitbot.runs.fine_tuning import take_weights
 from sb3_fruitbot.settings.arguments import parameters_of
 from sb3_fruitbot.settings.entry import RunSettings
 from sb3_fruitbot.settings.spec import RunSpec
@@ -58,7 +60,7 @@ def make_model(
         raise ValueError(f"Unknown device {kwargs['device']!r}. Valid: auto, cpu, mps, cuda, cuda:N") from error
     env = spec.task.make_env(entry.n_envs, seed, training=True, vec_env_class=_finding_user_modules(vec_env_class))
     if entry.normalize:
-        env = VecNormalize(env, **{"gamma": entry.gamma, **entry.normalize.model_dump(exclude_none=True)})
+        env = normalized_for_training(env, **{"gamma": entry.gamma, **entry.normalize.model_dump(exclude_none=True)})
     if spec.algo == "ppo" and isinstance(env.observation_space, spaces.Box):
         kwargs["rollout_buffer_class"] = FrameRolloutBuffer
     if entry.noise_type:
@@ -69,7 +71,7 @@ def make_model(
     if saved is None:
         model = spec.algorithm_class(policy=spec.policy_class, env=env, seed=seed, policy_kwargs=spec.policy_kwargs, **kwargs)
         if spec.fine_tuned:
-            _take_weights(model, spec.fine_tuned)
+            take_weights(model.policy, spec.fine_tuned)
     else:
         # The model's policy, and so its algorithm's class, may not be that of the entry, if its own is not recorded.
         model = saved.load_model(spec.named_algorithm, env=env, seed=seed, **_all_settings(spec, kwargs))
@@ -124,16 +126,3 @@ def _action_noise(entry: RunSettings, action_space: spaces.Space[Any]) -> Action
         raise ValueError("noise_type needs continuous actions, and a noise_std")
     noise_class = NormalActionNoise if entry.noise_type == "normal" else OrnsteinUhlenbeckActionNoise
     return noise_class(np.zeros(action_space.shape), np.full(action_space.shape, entry.noise_std))
-
-
-def _take_weights(model: BaseAlgorithm, file: ModelFile) -> None:
-    """Only objectives, and buffers that a policy can do without, may be new or be left behind."""
-    stored, own = file.weights(), model.policy.state_dict()
-    for name in sorted(stored.keys() | own.keys()):
-        shapes = [tuple(weights[name].shape) if name in weights else "absent" for weights in (stored, own)]
-        if shapes[0] != shapes[1] and not (name.startswith("objectives.") or name.endswith(("mirrored_actions", "mean_mark"))):
-            raise ValueError(
-                f"{file.path} has another network than these settings: its {name} is {shapes[0]}, not {shapes[1]}"
-            )
-    fitting = {name: value for name, value in stored.items() if name in own and value.shape == own[name].shape}
-    model.policy.load_state_dict(fitting, strict=False)

@@ -17,15 +17,19 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_fruitbot.callbacks.base import OnPolicyCallback
 from sb3_fruitbot.common.files import write_text
+from sb3_fruitbot.common.lookup import parse_parts
 from sb3_fruitbot.common.signals import StopCallback, StopRequested, deferring_stops, stop_if_asked
 from sb3_fruitbot.envs.normalization import read_statistics
 from sb3_fruitbot.envs.task import count_frames
+from sb3_fruitbot.evaluation.by_game import EvaluationByGame
 from sb3_fruitbot.evaluation.scores import SCORES_FILE, Evaluation
+from sb3_fruitbot.imitation import ImitateAgents
 from sb3_fruitbot.ppo.base import NonFiniteLossError
 from sb3_fruitbot.runs.board import Board, board_folder, final_figures
 from sb3_fruitbot.runs.bookkeeping import Bookkeeper, Interval
 from sb3_fruitbot.runs.checkpoints import Checkpoints, check_weights, final_model_name, restore_normalizer
 from sb3_fruitbot.runs.evaluation_plan import EvaluationPlan
+from sb3_fruitbot.runs.fine_tuning import fresh_layers
 from sb3_fruitbot.runs.logs import ValidationLog, make_logger, plot_episodes, start_episode_log
 from sb3_fruitbot.runs.models import make_model
 from sb3_fruitbot.runs.options import RunOptions
@@ -46,9 +50,12 @@ _CHECKPOINTS_PER_RUN = 20
 def make_record(spec: RunSpec, options: RunOptions, resumption: Resumption | None) -> RunRecord:
     record = spec.new_record(command=options.command, engine=spec.task.engine_version)
     if resumption:
-        return resumption.continue_record(record)
-    if spec.fine_tuned:
-        return after_model(record, spec.fine_tuned.info)
+        record = resumption.continue_record(record)
+    elif spec.fine_tuned:
+        record = after_model(record, spec.fine_tuned.info)
+    for part in parse_parts("objectives", spec.policy_kwargs.get("objectives")):
+        if part.is_a(ImitateAgents):
+            record = part.make().add_teachers_to(record, spec.task)
     return record
 
 
@@ -59,7 +66,7 @@ class Run:
     """
 
     folder: Path
-    scores: Evaluation
+    scores: Evaluation | EvaluationByGame
     #: Whether its folder had its scores before it was opened.
     is_finished = False
 
@@ -127,7 +134,7 @@ class Run:
         self._bookkeeper = Bookkeeper(
             self._checkpoints,
             self.plan,
-            ValidationLog(folder, source, steps, self.plan.n_validation_levels),
+            ValidationLog(folder, source, steps, self.plan.n_validation_episodes),
             board,
             steps_per_rollout=rollout,
             logging=Interval(rollout * (options.log_interval or math.ceil(n_rollouts / _LOG_ROWS))),
@@ -240,7 +247,7 @@ class Run:
 
     def _score(self) -> None:
         self.scores = self.plan.test(self.model, self.record.frames, progress_bar=self.options.verbose > 0)
-        self._say("\n".join(map(str, self.scores.scores)))
+        self._say("\n".join(self.scores.lines()))
 
     def _make_model(self) -> BaseAlgorithm:
         seed, resumption, options = self.spec.seed, self.resumption, self.options
@@ -306,6 +313,8 @@ class Run:
         # An episode's last step plays fewer frames, and Atari's no-op starts play some between steps.
         budget = f"Budget: {self.steps:,} steps (decisions), about {self.steps * task.interface.frames_per_step:,} game frames"
         training = f"Training on {task.describe_training()}, on {self.model.device}"
+        if self.spec.fine_tuned and not self.resumption and (fresh := fresh_layers(self.model.policy, self.spec.fine_tuned)):
+            training += f"\nThe model has no weights that fit these layers, so they start fresh: {', '.join(fresh)}"
         return "\n".join([budget, training, *self.plan.describe(self.model.num_timesteps, self.steps)])
 
     def _say(self, text: str) -> None:

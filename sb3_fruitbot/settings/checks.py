@@ -11,6 +11,7 @@ from stable_baselines3.common.torch_layers import NatureCNN
 
 from sb3_fruitbot.common.checks import check_integer
 from sb3_fruitbot.common.lookup import resolve
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
 from sb3_fruitbot.evaluation.agent import check_playable
 from sb3_fruitbot.networks import EXTRACTORS, RobotCenteredCNN
 from sb3_fruitbot.networks.sizes import MAX_LAYERS, check_weight_count, check_width, check_widths
@@ -27,6 +28,7 @@ def check_run(spec: RunSpec) -> None:
     """Refuse what cannot work, and warn of what can only waste the run."""
     check_playable(spec.task.interface.action_space)
     _check_buffer_fits(spec)
+    _check_many_games(spec)
     _check_layer_sizes(spec)
     _check_normalization(spec)
     _check_update_options(spec)
@@ -34,6 +36,15 @@ def check_run(spec: RunSpec) -> None:
         raise ValueError(f"noise_type is for off-policy algorithms such as td3, and not for {spec.algo}")
     for warning in (*_check_fruitbot_knowledge(spec), *_find_unused_settings(spec)):
         warnings.warn(warning, stacklevel=2)
+
+
+def _check_many_games(spec: RunSpec) -> None:
+    if not isinstance(spec.task, ManyGamesTask):
+        return
+    if spec.entry.n_envs < len(spec.task.games):
+        raise ValueError(f"Each of the {len(spec.task.games)} games needs an env, and n_envs is {spec.entry.n_envs}")
+    if spec.is_off_policy and spec.entry.normalize:
+        raise ValueError("A replay buffer does not know which game a reward is from, so with several it takes no normalize")
 
 
 def _check_update_options(spec: RunSpec) -> None:

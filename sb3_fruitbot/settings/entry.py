@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from sb3_fruitbot.common.checks import check_keys
-from sb3_fruitbot.envs.levels import N_HELD_OUT_LEVELS
+from sb3_fruitbot.envs.levels import N_HELD_OUT_LEVELS, N_LEVELS
 from sb3_fruitbot.envs.procgen.vec_env import MAX_ENVS
 
 
@@ -68,6 +68,8 @@ class EvaluationSettings(_ClosedSettings):
     every: Annotated[Whole, Field(ge=0)] | None = None
     validation_episodes: Annotated[Count, Field(le=N_HELD_OUT_LEVELS)] | None = None
     test_episodes: Annotated[Count, Field(le=N_HELD_OUT_LEVELS)] | None = None
+    test_start_level: Annotated[Whole, Field(ge=0, le=N_LEVELS - N_HELD_OUT_LEVELS)] | None = None
+    looks: Any = None
     target_return: Number | None = None
 
 

@@ -11,7 +11,7 @@ from sb3_fruitbot.common.checks import check_choice
 from sb3_fruitbot.common.lookup import leaves_of
 from sb3_fruitbot.common.trust import HOW_TO_TRUST, NeedsCodeError, check_may_run, reading_only, trusts_any_file
 from sb3_fruitbot.common.user_modules import allow_imports, import_named, modules_named_in, search_in
-from sb3_fruitbot.envs.procgen.games import ALL_GAMES_KEY, GAMES
+from sb3_fruitbot.envs.procgen.games import ALL_GAMES_KEY, GAMES, names_several_games
 from sb3_fruitbot.settings.overrides import apply_differences
 from sb3_fruitbot.settings.python_text import DICT_KEYS, read_as_data
 from sb3_fruitbot.settings.yaml_files import read_yaml, without_blanks
@@ -135,7 +135,7 @@ def shipped_preset(name: str) -> Entries:
 
 def entry_keys(game: str) -> list[str]:
     """The keys under which a preset may have the entry of one of our games. The first that it has counts."""
-    if game in GAMES:
+    if game in GAMES or names_several_games(game):
         return [game, ALL_GAMES_KEY]
     return [game]
 
@@ -151,7 +151,7 @@ def _default_preset(algo: str, names: Sequence[str]) -> str:
 
     if presets := presets_with_game(algo):
         return presets[0]
-    algos = " and ".join(filter(presets_with_game, _DEFAULT_PRESETS))
+    algos = " and ".join(filter(presets_with_game, _DEFAULT_PRESETS)) or "ppo"
     raise ValueError(f"There are {names[0]} hyperparameters for {algos}. For {algo}, pass your own with -conf")
 
 

@@ -79,7 +79,7 @@ class RunSpec:
         options = {key: arguments.pop(key) for key in UPDATE_OPTIONS if key in arguments}
         checked = check_arguments("hyperparameter", algorithm, arguments)
         checked.update(check_arguments("hyperparameter", PPOUpdate, options))
-        checked["env_kwargs"] = make_task(game, settings).env_kwargs
+        checked["env_kwargs"] = make_task(game, settings | {"evaluation": entry.evaluation.to_dict()}).env_kwargs
         for key in ("env_wrapper", "vec_env_wrapper", "callback", "player"):
             if parts := check_parts(key, settings.get(key)):
                 checked[key] = parts

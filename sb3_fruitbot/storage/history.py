@@ -7,6 +7,7 @@ which SB3 saves with it.
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +19,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 
 from sb3_fruitbot.common.lookup import has_own_predict
 from sb3_fruitbot.common.trust import note_as_own
+from sb3_fruitbot.envs.levels import Levels
 from sb3_fruitbot.envs.procgen.config import GameConfig
 from sb3_fruitbot.envs.task import TrainingOnlyWrapper, count_frames
 from sb3_fruitbot.storage.migrations.records import mend_schedule, migrate_history
@@ -53,6 +55,8 @@ def describe_env(env: VecEnv | None) -> dict[str, Any] | None:
         "unknown_wrappers": [],
         "env_wrappers": _env_wrappers(env.unwrapped),
     }
+    # A batch of several games names itself.
+    description.update(getattr(env.unwrapped, "games_identity", {}))
     while isinstance(env, VecEnvWrapper):
         name = type(env).__name__
         if type(env).__module__ == "sb3_fruitbot.envs.procgen.wrappers":
@@ -123,6 +127,12 @@ def note_step(model: BaseAlgorithm, infos: list[dict[str, Any]]) -> None:
         env_frames = count_frames(model.env)
     history["frames"] += env_frames - history["env_frames"]
     history.update(env_frames=env_frames, first_step=model.num_timesteps)
+
+
+def note_levels(model: BaseAlgorithm, levels: Sequence[Levels]) -> None:
+    """Add levels that the model learns of without playing them."""
+    if history := getattr(model, HISTORY_ATTRIBUTE, None):
+        history["levels"] += [stored for stored in map(asdict, levels) if stored not in history["levels"]]
 
 
 def frames_in(history: dict[str, Any], steps: int) -> int:

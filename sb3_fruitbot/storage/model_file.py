@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch as th
+from gymnasium import Space
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
@@ -90,6 +91,11 @@ class ModelFile:
         """The class of SB3's or ours that its attributes belong to. A user's subclass is named only by its record."""
         return infer_algorithm(self._attribute("policy_class"), self._attributes)
 
+    @property
+    def spaces(self) -> tuple[Space[Any], Space[Any]]:
+        """Of its observations and of its actions."""
+        return self._attribute("observation_space"), self._attribute("action_space")
+
     def weights(self) -> dict[str, th.Tensor]:
         """The policy's weights. Reading them runs no code."""
         with self._loading():
@@ -99,12 +105,11 @@ class ModelFile:
     def load_policy(self, device: str = "auto") -> BasePolicy:
         """The policy alone, which needs neither the model's algorithm nor the memory of its rollout."""
         policy_class, kwargs = self._attribute("policy_class"), self._attribute("policy_kwargs")
-        spaces = self._attribute("observation_space"), self._attribute("action_space")
         if self._attribute("use_sde"):
             kwargs = {**kwargs, "use_sde": True}
         weights = self.weights()
         with self._loading():
-            policy = policy_class(*spaces, ConstantSchedule(0.0), **self.origin.with_classes(kwargs))
+            policy = policy_class(*self.spaces, ConstantSchedule(0.0), **self.origin.with_classes(kwargs))
             policy.load_state_dict(weights)
         return policy.to(get_device(device))
 

@@ -17,6 +17,7 @@ from sb3_fruitbot.common.lookup import DOTTED_PATH, leaves_of
 from sb3_fruitbot.common.user_modules import Sources, sources_of
 from sb3_fruitbot.envs.factory import make_task
 from sb3_fruitbot.envs.levels import Levels, Split
+from sb3_fruitbot.envs.procgen.many_games import HELD_OUT_OPTION
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.storage import objects
 from sb3_fruitbot.storage.migrations.records import migrate_record
@@ -36,17 +37,18 @@ class RunRecord(BaseModel):
     :param hyperparams: The zoo entry, after all overrides
     :param run_id: Stays the same when the run is resumed
     :param earlier_levels: The levels that the model trained on before it had these settings
-    :param frames: Game frames of training so far, those of a model that it was fine-tuned from included
+    :param frames: Game frames of training so far, those of a model that it was fine-tuned from, or taught by, included
     :param seconds: Wall time of training so far
     :param episodes: Training episodes finished so far
     :param best_score: The best validation score so far
-    :param reward_statistics: Mean, variance and count of ``VecNormalize``'s returns
+    :param reward_statistics: Mean, variance and count of ``VecNormalize``'s returns, for each game in turn
     :param observation_statistics: Those of ``VecNormalize``'s observations, if it scales them
     :param pickles: The classes, functions and instances among ``hyperparams``, by the names that stand for them there
     :param private: The pickles that ``pickles`` only refers to. They are never written with the record.
     :param code: The SHA-256 of each of the user's modules that the settings need, by its path; ``None`` if it is not known
     :param engine: The Procgen engine and its version; ``None`` in other games, and in the earliest runs
     :param steps_before_budget: What the model had trained for when it was given a further budget
+    :param teachers: The agents that it has imitated, each with its ``game``, ``name``, ``sha256`` and ``frames``
     :param method: What the user calls this setting
     """
 
@@ -69,6 +71,7 @@ class RunRecord(BaseModel):
     pickles: dict[str, str] = {}
     private: dict[str, str] = Field(default={}, repr=False)
     code: dict[str, str] | None = None
+    teachers: list[dict[str, Any]] = []
 
     @classmethod
     def from_dict(cls, stored: Any, source: object) -> "RunRecord":
@@ -153,10 +156,14 @@ class RunRecord(BaseModel):
     def task(self) -> Task:
         return self.task_with({})
 
-    def task_with(self, env_kwargs: dict[str, Any]) -> Task:
-        """The model's task with some of the game's options changed."""
-        entry = self.hyperparams | {"env_kwargs": {**(self.hyperparams.get("env_kwargs") or {}), **env_kwargs}}
-        return make_task(self.game, entry).with_observation_statistics(self.observation_statistics)
+    def task_with(self, env_kwargs: dict[str, Any], game: str | None = None) -> Task:
+        """The model's task with some of the game's options changed, or on another Procgen game."""
+        options = {**(self.hyperparams.get("env_kwargs") or {}), **env_kwargs}
+        if game not in (None, self.game):
+            options.pop(HELD_OUT_OPTION, None)
+        return make_task(game or self.game, self.hyperparams | {"env_kwargs": options}).with_observation_statistics(
+            self.observation_statistics
+        )
 
     @property
     def trained_levels(self) -> list[Levels]:
@@ -172,6 +179,7 @@ class RunRecord(BaseModel):
         return self.changed(
             earlier_levels=list(dict.fromkeys([*self.earlier_levels, *earlier.trained_levels])),
             frames=earlier.frames,
+            teachers=earlier.teachers,
             observation_statistics=earlier.observation_statistics if self._normalizes_observations else None,
         )
 

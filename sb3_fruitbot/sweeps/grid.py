@@ -4,6 +4,9 @@ import itertools
 import math
 import re
 import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,8 @@ from sb3_fruitbot.common.checks import check_choice, check_integer, check_keys
 from sb3_fruitbot.common.lookup import as_list
 from sb3_fruitbot.common.trust import NeedsCodeError
 from sb3_fruitbot.common.user_modules import search_in
+from sb3_fruitbot.envs.levels import Split
+from sb3_fruitbot.runs.folders import TEST_START
 from sb3_fruitbot.runs.options import RunOptions
 from sb3_fruitbot.runs.run import Run
 from sb3_fruitbot.settings.choosing import choose_spec
@@ -37,10 +42,12 @@ def find_sweep(name: str) -> Path:
     return shipped[check_choice("sweep", name, shipped)]
 
 
-def read_jobs(path: Path, presets: Presets | None = None) -> dict[str, RunRecord | None]:
+def read_jobs(path: Path, presets: Presets | None = None, methods: Sequence[Path] = ()) -> dict[str, RunRecord | None]:
     """
     Every run of the sweep, checked, by its folder. Order by seed, so that an interrupted sweep covers every setting.
     While settings are only being read, a run that cannot be checked without running code is ``None``.
+
+    :param methods: Files of the user's, each of which is a further variant
     """
     sweep = read_yaml(path)
     if not isinstance(sweep, dict):
@@ -53,12 +60,13 @@ def read_jobs(path: Path, presets: Presets | None = None) -> dict[str, RunRecord
     variants = {
         name: _changes(f"The variant {name}", value) for name, value in _pairs("variants", sweep.get("variants")).items()
     }
+    variants = _with_methods(variants or {path.stem if methods else "": {}}, methods)
     grid = {key: _values(f"grid's {key}", values) for key, values in _pairs("grid", sweep.get("grid")).items()}
-    if (count := len(seeds) * (len(variants) or 1) * math.prod(map(len, grid.values()))) > MAX_RUNS:
+    if (count := len(seeds) * len(variants) * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise ValueError(f"A sweep has {MAX_RUNS:,} runs at most, and {path} has {count:,}")
 
     settings: dict[str, tuple[str, RunRecord | None]] = {}
-    for (variant, changes), values in itertools.product((variants or {"": {}}).items(), itertools.product(*grid.values())):
+    for (variant, changes), values in itertools.product(variants.items(), itertools.product(*grid.values())):
         point = dict(zip(grid, values, strict=True))
         if (name := _folder_name(variant, point)).lower() in settings:
             raise ValueError(f"Two settings would share the folder {name}")
@@ -66,7 +74,37 @@ def read_jobs(path: Path, presets: Presets | None = None) -> dict[str, RunRecord
         record = _read_setting(name, _followed_by(common, own), path.parent, presets or Presets())
         method = ", ".join(filter(None, [variant, *(_label(key, value) for key, value in point.items() if key != "env")]))
         settings[name.lower()] = name, record and record.changed(method=method or path.stem)
-    return {f"{name}/seed{seed}": record and record.changed(seed=seed) for seed in seeds for name, record in settings.values()}
+    records = _on_common_test_levels(dict(settings.values()))
+    return {f"{name}/seed{seed}": record and record.changed(seed=seed) for seed in seeds for name, record in records.items()}
+
+
+def _with_methods(variants: dict[str, dict[str, Any]], files: Sequence[Path]) -> dict[str, dict[str, Any]]:
+    variants = dict(variants)
+    for file in files:
+        if not file.is_file():
+            raise ValueError(f"No such file of a method: {file}")
+        if file.stem in variants:
+            raise ValueError(f"The sweep already has a variant {file.stem}. Give {file} another name")
+        variants[file.stem] = {"conf": str(file.absolute())}
+    return variants
+
+
+def _on_common_test_levels(records: dict[str, RunRecord | None]) -> dict[str, RunRecord | None]:
+    """Give all runs on Procgen the same test levels, which none of them trains on. An entry that names its own keeps them."""
+    on_procgen = {name: record for name, record in records.items() if record and record.task.unit == "level"}
+    chosen = {
+        name: record for name, record in on_procgen.items() if TEST_START not in record.hyperparams.get("evaluation", {})
+    }
+    # Whatever their games and modes, so that a sweep has one range.
+    seen = [replace(levels, game=None) for record in on_procgen.values() for levels in record.trained_levels]
+    records = dict(records)
+    for name, record in chosen.items():
+        common = Split.around(record.task.levels, seen).test
+        own = record.split.test
+        if common and own and common.start != own.start:
+            evaluation = record.hyperparams.get("evaluation", {}) | {TEST_START: common.start}
+            records[name] = record.changed(hyperparams=record.hyperparams | {"evaluation": evaluation})
+    return records
 
 
 def _read_setting(name: str, changes: dict[str, Any], folder: Path, presets: Presets) -> RunRecord | None:
@@ -74,19 +112,28 @@ def _read_setting(name: str, changes: dict[str, Any], folder: Path, presets: Pre
     if conf is not None and (folder / str(conf)).is_file():
         conf = (folder / str(conf)).absolute()
     try:
-        spec = choose_spec(str(env or "fruitbot"), conf and str(conf), algo, None, frames, changes, presets=presets)
-        _check_can_start(spec)
+        spec = choose_spec(
+            env if isinstance(env, list) else str(env or "fruitbot"),
+            conf and str(conf),
+            algo,
+            None,
+            frames,
+            changes,
+            presets=presets,
+        )
+        earlier_levels = _check_can_start(spec).earlier_levels
     except NeedsCodeError as error:
         warnings.warn(f"The setting {name} is not checked. {error}", stacklevel=2)
         return None
     except ValueError as error:
         raise ValueError(f"In the setting {name}: {error}") from error
-    return spec.new_record()
+    return spec.new_record().changed(earlier_levels=earlier_levels)
 
 
-def _check_can_start(spec: RunSpec) -> None:
-    """Build the run, as its own process will. Building writes nothing."""
-    Run(spec, RunOptions(device="cpu")).close()
+def _check_can_start(spec: RunSpec) -> RunRecord:
+    """Build the run, as its own process will, and return its record. Building writes nothing."""
+    with closing(Run(spec, RunOptions(device="cpu"))) as run:
+        return run.record
 
 
 def _followed_by(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
@@ -116,6 +163,8 @@ def _combine(first: dict[str, Any], second: dict[str, Any], where: str) -> dict[
 
 
 def _label(key: str, value: Any) -> str:
+    if key == "env" and isinstance(value, list):
+        value = "+".join(map(str, value))
     return f"{key.rpartition('.')[2]}={value}"
 
 

@@ -1,6 +1,7 @@
 """A sweep's runs, as its file and its folder give them together."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from sb3_fruitbot.common.checks import check_integer
@@ -16,12 +17,15 @@ class SweepPlan:
     Making one checks every setting, and writes nothing.
 
     :param only_run: The number of the one run to choose, from 1. By default, all are chosen.
+    :param methods: Files of the user's, each of which is a further variant
     """
 
-    def __init__(self, file: Path, folder: Path, only_run: int | None) -> None:
+    def __init__(self, file: Path, folder: Path, only_run: int | None, methods: Sequence[Path] = ()) -> None:
         self._folder = folder
         self.presets = StoredPresets(
-            folder, lambda presets: read_jobs(file, presets), lambda jobs: {folder / name: job for name, job in jobs.items()}
+            folder,
+            lambda presets: read_jobs(file, presets, methods),
+            lambda jobs: {folder / name: job for name, job in jobs.items()},
         )
         self.run_names = list(self.presets.choice)
         #: The names of the chosen runs, by their numbers.

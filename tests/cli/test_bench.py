@@ -4,7 +4,8 @@ import time
 import pytest
 import torch as th
 
-from sb3_fruitbot import ImpalaCNN, benchmark
+from sb3_fruitbot import ImpalaCNN, SymmetricCNN, benchmark
+from sb3_fruitbot.ppo.graphs import Graphed
 from tests.helpers import run_cli
 
 
@@ -47,3 +48,26 @@ def test_the_locators_warm_up_is_not_timed(monkeypatch):
     benchmark._measure("general", 64, "cpu")
     (model,) = models
     assert model.num_timesteps == 2048 and model.policy.objectives[0].steps_warmed_up == 0
+
+
+@pytest.mark.slow
+def test_the_ceiling_row_runs_no_network_and_acting_is_timed_under_graphs(monkeypatch):
+    monkeypatch.setattr(benchmark, "_FAST_RECIPE_ROLLOUTS", 1)
+    with monkeypatch.context() as patch:
+        calls = []
+        forward = SymmetricCNN.forward
+        patch.setattr(SymmetricCNN, "forward", lambda *args: calls.append(1) or forward(*args))
+        # The one call is the warm-up.
+        assert benchmark._measure("general_loop", 64, "cpu")["frames"] > 4000 and len(calls) == 1
+
+    def replay(graph, *args):
+        """As on a GPU, a graph of acting calls none of the policy's methods."""
+        if graph.function.__name__ != "forward":
+            return graph.function(*args)
+        time.sleep(0.05)
+        return th.zeros(128, dtype=th.long), th.zeros(128, 1), th.zeros(128)
+
+    monkeypatch.setattr("sb3_fruitbot.ppo.graphs._DEVICE_TYPES", ("cpu",))
+    monkeypatch.setattr(Graphed, "__call__", replay)
+    row = benchmark._measure("default", 64, "cpu")
+    assert row["time_shares"]["inference"] * row["seconds"] >= 16 * 0.05

@@ -1,6 +1,8 @@
 """The general recipe on the user's own env."""
 
+import json
 import random
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -8,9 +10,12 @@ import numpy as np
 import pytest
 import torch as th
 
-from sb3_fruitbot import ShrinkFrames, evaluate, record, train
+from sb3_fruitbot import DiscreteActions, ShrinkFrames, collect, evaluate, make, record, train
 from sb3_fruitbot.envs import gym_task
-from tests.helpers import TINY_SIZES, run_cli, weights
+from sb3_fruitbot.settings.choosing import choose_spec
+from sb3_fruitbot.storage.saving import save_model
+from sb3_fruitbot.storage.shipped import SHIPPED_MODELS
+from tests.helpers import TINY_SIZES, need, run_cli, saved, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -40,8 +45,9 @@ class Catch(gym.Env):
         return cells.repeat(2, axis=0).repeat(2, axis=1)
 
 
+@pytest.mark.slow
 def test_the_general_recipe_learns_an_env_of_ones_own_in_one_call():
-    run = train(Catch, preset="general", frames=60_000, seed=0, verbose=0)
+    run = train(Catch, preset="general", frames=70_000, seed=0, verbose=0)
     assert run.folder == Path("logs/ppo/Catch_1") and run.record.frames == 2 * run.model.num_timesteps
     assert evaluate(run, random_actions=True).mean_return < 0.45 and run.scores.mean_return > 0.8
     assert record(run.folder).episodes == run.scores.episodes[:1]
@@ -61,12 +67,6 @@ def test_a_registered_id_brings_its_arguments_and_its_time_limit_and_need_not_be
 def test_an_env_that_is_already_made_is_refused():
     with pytest.raises(ValueError, match="an env's class, or a function that makes one"):
         train(Catch())
-
-
-def test_the_zoo_takes_the_general_recipe_for_an_atari_game(python):
-    sizes = [f"{key}:{value}" for key, value in TINY_SIZES.items()]
-    command = ("--env", "BreakoutNoFrameskip-v4", "-conf", "general", "-n", 64, "-params", *sizes)
-    assert "about 128 game frames" in python("-m", "rl_zoo3.train", *command)
 
 
 @pytest.mark.parametrize(
@@ -137,3 +137,156 @@ def test_an_episode_depends_only_on_its_seed_however_the_env_draws():
     assert evaluate(run.model, levels=[2]).episodes == [episodes[2]]
     assert len({episode.score for episode in episodes}) == 4
     assert len(set(episodes[0].rewards)) == len(episodes[0].rewards)
+
+
+def test_every_family_of_games_has_the_same_recipe():
+    handling = ("env_kwargs", "env_wrapper", "vec_env_wrapper", "task", "evaluation")
+    entries = [choose_spec(env, "general").hyperparams for env in ("maze", "Breakout", Catch)]
+    recipes = [{key: value for key, value in entry.items() if key not in handling} for entry in entries]
+    assert recipes[0] == recipes[1] == recipes[2] and "symmetric_cnn" in str(recipes[0])
+
+
+class Named(Catch):
+    action_names = ("moveLeft", "wait", "moveRight")
+
+
+@pytest.mark.parametrize(
+    ("env", "changes", "is_steered"),
+    [(Catch, {}, False), (Named, {}, True), (Catch, {"env_wrapper.DiscreteActions.names": ["west", "stay", "east"]}, True)],
+)
+def test_the_keys_directions_come_from_their_names(env, changes, is_steered):
+    layer = make(env, overrides=TINY_SIZES | changes)[0].learn(64).policy.action_net
+    expected = [[0, is_steered, 0, 0], [0, 0, 0, 0], [0, 0, 0, is_steered]]
+    assert layer.directions.tolist() == expected
+    # A name does not show that the game is symmetric.
+    assert layer.mirror_images is None
+
+
+class Choices(Catch):
+    """It moves by its first choice, and its images are floats with channels first."""
+
+    action_space = gym.spaces.MultiDiscrete([3, 2], start=[-1, 5])
+    observation_space = gym.spaces.Box(-1, 1, (3, 32, 32), np.float32)
+
+    def reset(self, **options):
+        return self.as_floats(super().reset(**options)[0]), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        frame, *rest = super().step(self.move(action) + 1)
+        return self.as_floats(frame), *rest
+
+    def move(self, action):
+        return action[0]
+
+    def as_floats(self, frame):
+        return (frame.transpose(2, 0, 1) / 127.5 - 1).astype(np.float32)
+
+
+class Pad(Choices):
+    action_space = gym.spaces.MultiBinary(2)
+    buttons = ("LEFT", "RIGHT")
+
+    def move(self, action):
+        return int(action[1]) - int(action[0])
+
+
+def test_float_images_become_the_same_bytes():
+    frames = [ShrinkFrames(env(), enlarge=True).reset(seed=0)[0] for env in (Catch, Choices)]
+    assert frames[0].shape == (64, 64, 3) and np.array_equal(*frames)
+    env = Choices()
+    env.observation_space = gym.spaces.Box(-np.inf, np.inf, (32, 32), np.float32)
+    with pytest.raises(ValueError, match="by the bounds of their space"):
+        ShrinkFrames(env)
+
+
+def test_combinations_are_named_and_limited():
+    assert DiscreteActions(Pad()).get_action_meanings() == ["NOOP", "LEFT", "RIGHT", "LEFT RIGHT"]
+    assert DiscreteActions(Choices(), [["left", "", "right"], ["", "jump"]]).get_action_meanings()[:3] == [
+        "left",
+        "left jump",
+        "NOOP",
+    ]
+    with pytest.raises(ValueError, match="do not fit the actions"):
+        DiscreteActions(Catch(), ["left", "right"])
+    env = Catch()
+    env.action_space = gym.spaces.MultiBinary(12)
+    with pytest.warns(UserWarning, match="holds 3 at most"):
+        assert DiscreteActions(env).action_space.n == 1 + 12 + 66 + 220
+    env.action_space = gym.spaces.MultiDiscrete([10, 10, 10])
+    with pytest.raises(ValueError, match="1,000 actions, and there can be 512"):
+        DiscreteActions(env)
+
+
+@pytest.mark.parametrize("env", [Choices, Pad])
+def test_other_actions_are_trained_recorded_and_collected(env, monkeypatch):
+    run = train(env, frames=128, overrides=TINY_SIZES, verbose=0)
+    assert record(run, panel=True).episodes == run.scores.episodes[:1]
+    need("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "datasets")
+    dataset = collect(run, episodes=3, verbose=False)
+    assert len(dataset) == 3 and dataset.action_space == env.action_space
+    for episode in dataset:
+        bare = env()
+        frames = [
+            bare.reset(seed=int(episode.infos["level_seed"][0]))[0],
+            *(bare.step(action)[0] for action in episode.actions),
+        ]
+        assert episode.infos["level_seed"][0] >= 10**6 and np.array_equal(frames, episode.observations)
+
+
+@pytest.mark.slow
+def test_an_export_plays_the_bare_env_as_the_model_does():
+    need("onnxruntime")
+    import onnxruntime
+    from PIL import Image
+
+    run = train(Choices, frames=512, overrides=TINY_SIZES | {"player": None}, verbose=0)
+    run_cli("export", run.folder, "-o", "agent.onnx")
+    table = json.loads(Path("agent.actions.json").read_text())
+    session = onnxruntime.InferenceSession("agent.onnx")
+    low, high = table["frames"]["pixel_range"]
+    env = Choices()
+    frame, stack, actions, is_over = env.reset(seed=0)[0], np.zeros(table["input_shape"], np.uint8), [], False
+    while not is_over:
+        pixels = ((frame.transpose(1, 2, 0) - low) * 255 / (high - low)).round().astype(np.uint8)
+        stack = np.dstack([stack[..., 3:], Image.fromarray(pixels).resize(table["frames"]["size"], Image.Resampling.BOX)])
+        actions.append(int(session.run(["actions"], {"observations": stack[None]})[0][0]))
+        for key in table["actions"][actions[-1]]["keys"]:
+            frame, _, is_over, *_ = env.step(np.array(key))
+    assert actions == evaluate(run, levels=[0], deterministic=True).episodes[0].actions
+
+
+def test_an_id_may_name_its_module_and_a_stored_name_may_not():
+    registering = f"import gymnasium\ngymnasium.register('ModuleCatch-v0', '{__name__}:Catch')\n"
+    Path("my_catch.py").write_text(registering)
+    Path("my_trap.py").write_text(registering)
+    try:
+        run = train("my_catch:ModuleCatch-v0", frames=128, overrides=TINY_SIZES, verbose=0)
+    finally:
+        gym.registry.pop("ModuleCatch-v0", None)
+    assert run.folder == Path("logs/ppo/ModuleCatch-v0_1") and evaluate(run).episodes == run.scores.episodes
+    save_model(run.model, Path("theirs.zip"), run.record.changed(game="my_trap:ModuleCatch-v0"))
+    train(resume="theirs.zip", frames=128, folder="again", verbose=0)
+    assert "my_trap" not in sys.modules
+    with pytest.raises(ValueError, match="Cannot import the module of nowhere:Catch-v0"):
+        train("nowhere:Catch-v0")
+
+
+def test_fine_tuning_on_other_actions_keeps_the_layers_that_fit(capsys):
+    changes = TINY_SIZES | {"learning_rate": 0}
+    run = train(Catch, fine_tune="pretrained-maze", frames=128, overrides=changes)
+    fresh = capsys.readouterr().out.partition("they start fresh: ")[2].splitlines()[0].split(", ")
+    assert fresh[0] == "action_net" and not any("features_extractor" in name for name in fresh)
+    original = saved(SHIPPED_MODELS["pretrained-maze"]).policy
+    assert th.equal(weights(run.model.policy.features_extractor), weights(original.features_extractor))
+    assert run.record.hyperparams["env_wrapper"] and not run.record.hyperparams.get("vec_env_wrapper")
+
+
+def test_fine_tuning_on_another_image_size_keeps_the_convolutions(capsys):
+    entry = {"policy": "CnnPolicy", "n_timesteps": 64, "learning_rate": 0, **TINY_SIZES}
+    sized = [{"env_wrapper": {"sb3_fruitbot.ShrinkFrames": {"size": size, "enlarge": True}}} for size in (64, 48)]
+    first = train(Catch, preset=entry | sized[0], verbose=0)
+    second = train(Catch, preset=entry | sized[1], fine_tune=first)
+    assert "they start fresh: features_extractor.linear.0\n" in capsys.readouterr().out
+    assert th.equal(*(weights(run.model.policy.features_extractor.cnn) for run in (first, second)))

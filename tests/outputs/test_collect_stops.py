@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sb3_fruitbot import collect
-from sb3_fruitbot.outputs.datasets import collection, writer
+from sb3_fruitbot.outputs.datasets import sources, writer
 from tests.outputs.test_collect import AGENT, actions_of, datasets, load  # noqa: F401
 
 ID = "procgen/fruitbot-v0"
@@ -21,17 +21,22 @@ import itertools, os, shutil, signal, sys
 from pathlib import Path
 import h5py, minari, numpy as np
 from sb3_fruitbot.envs.episode import Episode
-from sb3_fruitbot.envs.procgen.config import GameConfig
+from sb3_fruitbot.envs.factory import make_task
+from sb3_fruitbot.outputs.datasets.sources import ProcgenSource, _arrays
 from sb3_fruitbot.outputs.datasets.place import DatasetPlace
 from sb3_fruitbot.outputs.datasets.writer import DatasetWriter
+
+task = make_task("fruitbot", {})
+source = ProcgenSource(task, task.config)
 
 def write(actions):
     place = DatasetPlace("procgen/fruitbot-v0", overwrite=True)
     with place.claim():
-        writer = DatasetWriter(place, {})
-        writer.start(GameConfig.parse(), GameConfig.parse(), "", "")
+        writer = DatasetWriter(place, source, {})
+        writer.start("", "")
         for action in actions:
-            writer.add(Episode(0, [action], [0.0], True, False), np.full((2, 64, 64, 3), action, np.uint8))
+            episode = Episode(0, [action], [0.0], True, False)
+            writer.add(episode, _arrays(episode, np.full((2, 64, 64, 3), action, np.uint8), np.array([action]), True))
             writer.flush()
             Path("stored").write_text(str(len(writer.returns)))
         writer.finish()
@@ -111,15 +116,15 @@ def test_a_second_collect_is_refused_until_the_first_is_killed(datasets):  # noq
 
 def before_each_batch_is_filmed(monkeypatch, *actions):
     """Each episode gets a file of its own, and the next of ``actions`` is called before each batch."""
-    film = collection.film
+    film = sources.film
     remaining = list(actions)
 
     def act_and_film(*arguments):
         remaining.pop(0)()
         return film(*arguments)
 
-    monkeypatch.setattr(writer, "_FRAMES_PER_FILE", 1)
-    monkeypatch.setattr(collection, "film", act_and_film)
+    monkeypatch.setattr(writer, "_BYTES_PER_FILE", 1)
+    monkeypatch.setattr(sources, "film", act_and_film)
 
 
 def nothing():

@@ -39,7 +39,9 @@ def test_onnx_takes_the_same_greedy_actions_at_any_batch_size(model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("player", [None, ["sb3_fruitbot.MirrorPlayer", "sb3_fruitbot.AvoidRepeatsPlayer"]], ids=str)
+@pytest.mark.parametrize(
+    "player", [None, [f"sb3_fruitbot.{name}Player" for name in ("Mirror", "AvoidRepeats", "Temperature")]], ids=str
+)
 def test_a_file_with_a_memory_plays_the_models_episodes(player):
     session = open_export("pretrained-maze", *(["--player", json.dumps(player)] if player else []))
     options = {"num_levels": 8, "deterministic": True}

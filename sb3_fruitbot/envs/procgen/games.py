@@ -1,11 +1,14 @@
 """Facts about the 16 games (Cobbe et al. 2020, https://arxiv.org/abs/1912.01588, and procgen 0.10.7)."""
 
+import re
 from dataclasses import dataclass
 
 FRAME_SHAPE = (64, 64, 3)
 FRAMES_PER_SECOND = 15
 #: In a preset, the entry under this key is for each of the 16 games that has none of its own.
 ALL_GAMES_KEY = "procgen"
+#: The game of a run on all 16 at once.
+ALL_GAMES = "all"
 
 ACTION_NAMES = (
     *("left-down", "left", "left-up", "down", "stay", "up", "right-down", "right", "right-up"),
@@ -69,3 +72,21 @@ GAMES = {
     "plunder": Game((4.5, 30), (3, 30), timeout=4000),
     "starpilot": Game((2.5, 64), (1.5, 35), extra_modes=("extreme",)),
 }
+
+
+def names_several_games(name: str) -> bool:
+    """
+    Whether it is ``all``, or games joined by ``+`` or by commas. One known game is enough,
+    so that a mistake in another can be named.
+
+    >>> [names_several_games(name) for name in ("all", "maze+heist", "maze, hiest", "maze", "c++")]
+    [True, True, True, False, False]
+    """
+    parts = games_named(name)
+    return len(parts) > 1 and any(part in GAMES for part in parts)
+
+
+def games_named(name: str) -> list[str]:
+    if name.lower() == ALL_GAMES:
+        return list(GAMES)
+    return [part.strip().lower() for part in re.split("[+,]", name) if part.strip()]

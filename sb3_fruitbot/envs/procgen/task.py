@@ -14,7 +14,8 @@ from sb3_fruitbot.common.checks import check_keys
 from sb3_fruitbot.common.lookup import as_list, dotted_path
 from sb3_fruitbot.envs.episode import Episode
 from sb3_fruitbot.envs.ids import GAMES_BY_ID
-from sb3_fruitbot.envs.levels import FRESH, FRESH_NOTE, MIN_TEST_LEVELS, N_HELD_OUT_LEVELS, Levels, Split
+from sb3_fruitbot.envs.levels import FIRST_TEST_LEVEL, FRESH, FRESH_NOTE, MIN_TEST_LEVELS, N_HELD_OUT_LEVELS, Levels, Split
+from sb3_fruitbot.envs.looks import Look, VecWithLook, WithLook
 from sb3_fruitbot.envs.procgen import reference
 from sb3_fruitbot.envs.procgen.config import VISUAL_OPTIONS, GameConfig
 from sb3_fruitbot.envs.procgen.engines import engine_version
@@ -39,13 +40,18 @@ class _SeparateEnvs(DummyVecEnv):
 
 @dataclass(frozen=True)
 class ProcgenTask(Task):
+    """:param first_test_level: Where the test levels start, unless training has been there"""
+
+    first_test_level: int = FIRST_TEST_LEVEL
     unit = "level"
     logged_metrics: ClassVar[Mapping[str, str]] = {"level_complete": "completion_rate"}
 
     @classmethod
-    def parse(cls, game: str, options: dict[str, Any], wrappers: Wrappers) -> "ProcgenTask":
+    def parse(
+        cls, game: str, options: dict[str, Any], wrappers: Wrappers, first_test_level: int = FIRST_TEST_LEVEL
+    ) -> "ProcgenTask":
         config = GameConfig.parse(**{**options, "game": game})
-        return cls(config.game, config.to_kwargs(), config.levels, wrappers)
+        return cls(config.game, config.to_kwargs(), config.levels, wrappers, first_test_level)
 
     @property
     def config(self) -> GameConfig:
@@ -74,13 +80,17 @@ class ProcgenTask(Task):
         super().for_evaluation(stages=stages)
         # Both engines play the same game, and the one that trained the model may not be installed here.
         changes = {"engine": None, "distribution_mode": distribution_mode or self.distribution_mode}
-        return self.parse(self.game, self.env_kwargs | changes, self.wrappers)
+        return self.parse(self.game, self.env_kwargs | changes, self.wrappers, self.first_test_level)
 
     def changed(self, game: str | None, visuals: Mapping[str, bool]) -> Task:
         check_keys("visual option", visuals, VISUAL_OPTIONS)
         # A wrapper for training, such as VecMirror, may not suit the other game.
         batched = [part for part in self.wrappers.batched if not part.is_a(TrainingOnlyWrapper)]
-        return self.parse(game or self.game, {**self.env_kwargs, **visuals}, replace(self.wrappers, batched=batched))
+        wrappers = replace(self.wrappers, batched=batched)
+        return self.parse(game or self.game, {**self.env_kwargs, **visuals}, wrappers, self.first_test_level)
+
+    def has_look(self, look: Look) -> bool:
+        return True
 
     def normalize(self, returns: Any) -> Any:
         score_range = GAMES[self.game].score_range(self.distribution_mode)
@@ -94,7 +104,7 @@ class ProcgenTask(Task):
 
     def split(self, seen: Sequence[Levels]) -> Split:
         if self.distribution_mode != "exploration":
-            return Split.around(self.levels, seen)
+            return Split.around(self.levels, seen, self.first_test_level)
         # This mode has one level, so there is no other to hold out.
         if any(self.levels.overlap(levels) for levels in seen):
             return Split(self.levels, None, None)
@@ -154,7 +164,7 @@ class ProcgenTask(Task):
             env = _SeparateEnvs([partial(self._single_env, self.levels, render_mode)] * n_envs)
             env.seed(seed)
         else:
-            env = ProcgenVecEnv(self.config, n_envs, seed, render_mode)
+            env = self._with_look(ProcgenVecEnv(self.config, n_envs, seed, render_mode))
         return self.wrappers.wrap_batch(VecMonitor(env, monitor_file, MONITOR_KEYS), training)
 
     def make_level_envs(self, repeats: int = 1) -> VecEnv:
@@ -163,7 +173,7 @@ class ProcgenTask(Task):
             levels = [self.levels.at(level, 1) for level in self.levels] * repeats
             env = DummyVecEnv([partial(self._single_env, level, None) for level in levels])
         else:
-            env = LevelSweepVecEnv(self.config, len(self.levels) * repeats)
+            env = self._with_look(LevelSweepVecEnv(self.config, len(self.levels) * repeats))
         return self.wrappers.wrap_batch(env, training=False)
 
     def read_episode(self, last_info: Mapping[str, Any]) -> Episode:
@@ -194,13 +204,16 @@ class ProcgenTask(Task):
 
     def replay(self, level: int, actions: Sequence[Any]) -> Iterator[tuple[np.ndarray, float]]:
         options: dict[str, Any] = self.env_kwargs | {"start_level": level, "num_levels": 1, "engine": None}
-        with closing(ProcgenEnv(self.game, **options)) as env:
+        env: gym.Env[Any, Any] = ProcgenEnv(self.game, **options)
+        if self.wrappers.look:
+            env = WithLook(env, self.wrappers.look)
+        with closing(env):
             frame, _ = env.reset()
             score = 0.0
             for action in actions:
                 yield frame, score
                 frame, reward, *_ = env.step(action)
-                score += reward
+                score += float(reward)
 
     def _probe(self) -> Interface:
         with closing(self.make_env(1, None, training=True)) as env:
@@ -217,8 +230,13 @@ class ProcgenTask(Task):
         env.step(np.array([env.action_space.sample()]))
         return max(count_frames(env) - before, getattr(env, "n_frames", 1))
 
+    def _with_look(self, env: VecEnv) -> VecEnv:
+        return VecWithLook(env, self.wrappers.look) if self.wrappers.look else env
+
     def _single_env(self, levels: Levels, render_mode: str | None) -> gym.Env[Any, Any]:
         env: gym.Env[Any, Any] = ProcgenEnv(self.game, render_mode, **self.on_levels(levels).env_kwargs)
+        if self.wrappers.look:
+            env = WithLook(env, self.wrappers.look)
         for part in self.wrappers.single:
             env = part.make(env)
         return env

@@ -1,7 +1,7 @@
 """Procgen as a natively batched ``VecEnv``."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,9 +9,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn, tile_images
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn, tile_images
 
 from sb3_fruitbot.common.checks import check_choice, check_integer
+from sb3_fruitbot.envs.batched import BatchedEnv
 from sb3_fruitbot.envs.procgen.config import GameConfig
 from sb3_fruitbot.envs.procgen.engines import load_engine
 from sb3_fruitbot.envs.procgen.engines.base import Engine
@@ -56,7 +57,7 @@ class _End(NamedTuple):
     frame: np.ndarray
 
 
-class ProcgenVecEnv(VecEnv):
+class ProcgenVecEnv(BatchedEnv):
     """
     A batch of one Procgen game. The native engine starts at the first ``reset()``, in the process that calls it.
 
@@ -86,16 +87,18 @@ class ProcgenVecEnv(VecEnv):
         self._window: Window | None = None
         if self.render_mode == "human":
             self._window = Window(config.game)
-        self._playing = np.arange(n_envs)
+        #: The envs that do not stand still.
+        self.playing = np.arange(n_envs)
         self._frames = np.zeros((n_envs, *FRAME_SHAPE), dtype=np.uint8)
         self._levels = np.zeros(n_envs, dtype=np.int64)
         self._episode_frames = np.zeros(n_envs, dtype=np.int64)
         self._episode_returns = np.zeros(n_envs)
         self._frames_by_env = np.zeros(n_envs, dtype=np.int64)
-        self._timeout = config.timeout
-        self._episode_actions = np.zeros((n_envs, self._timeout), dtype=np.int8)
-        self._episode_rewards = np.zeros((n_envs, self._timeout), dtype=np.float32)
-        self._log_starts = self._timeout * np.arange(n_envs)
+        self._timeouts = [each.timeout for each in self.get_attr("game_config")]
+        longest = max(self._timeouts)
+        self._episode_actions = np.zeros((n_envs, longest), dtype=np.int8)
+        self._episode_rewards = np.zeros((n_envs, longest), dtype=np.float32)
+        self._log_starts = longest * np.arange(n_envs)
         self._actions: np.ndarray | None = None
         self.frames_played = 0
         #: If set, it names the level of each new episode, from among the env's own.
@@ -116,12 +119,12 @@ class ProcgenVecEnv(VecEnv):
     def reset(self) -> np.ndarray:
         if self._engine is None or self._seeds[0] is not None or self._engine_pid != os.getpid():
             self._stop_engine()
-            self._engine = self._engine_class(self.game_config, self._engine_seeds())
+            self._engine = self._make_engine(self._engine_seeds())
             self._engine_pid = os.getpid()
         self._reset_seeds()
-        self._playing = np.arange(self.num_envs)
+        self.playing = np.arange(self.num_envs)
         self._frames = np.empty_like(self._frames)
-        self._start_episodes(self._playing.tolist(), {})
+        self._start_episodes(self.playing.tolist(), {})
         return self._frames
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -151,13 +154,13 @@ class ProcgenVecEnv(VecEnv):
         rewards = np.zeros(rows.shape, dtype=np.float32)
         ends: dict[int, _End] = {}
         restarted: dict[int, int] = {}
-        env_ids = self._playing
+        env_ids = self.playing
         for column in range(rows.shape[1]):
             is_last = column == rows.shape[1] - 1
             joins_in = is_last and self._plays_on
             if joins_in:
                 # Starting an episode takes as long as many frames, so those that have ended do it while the rest play.
-                env_ids = self._playing
+                env_ids = self.playing
             if len(env_ids) == 0:
                 continue
             step = engine.step(env_ids, rows[env_ids, column])
@@ -197,7 +200,7 @@ class ProcgenVecEnv(VecEnv):
         for env_id, end in ends.items():
             info = infos[env_id]
             info.update(self.episode_so_far(env_id), level_complete=end.completed, terminal_observation=end.frame)
-            info["TimeLimit.truncated"] = info["episode_frames"] >= self._timeout and not end.completed
+            info["TimeLimit.truncated"] = info["episode_frames"] >= self._timeouts[env_id] and not end.completed
         return infos
 
     def episode_so_far(self, env_id: int) -> dict[str, np.ndarray]:
@@ -222,21 +225,8 @@ class ProcgenVecEnv(VecEnv):
             return None
         return super().render(mode)
 
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise NotImplementedError("A batched Procgen env has no separate envs to set attributes on")
-
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        raise NotImplementedError("A batched Procgen env has no separate envs to call methods on")
-
-    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
-
-    def _get_indices(self, indices: VecEnvIndices) -> Iterable[int]:
-        """An index past the batch is an ``IndexError``, as in SB3's own envs."""
-        return [range(self.num_envs)[index] for index in super()._get_indices(indices)]
+    def _make_engine(self, seeds: Sequence[int]) -> Engine:
+        return self._engine_class(self.game_config, seeds)
 
     def _engine_seeds(self) -> Sequence[int]:
         return spawn_seeds(self._seeds[0], self.num_envs)
@@ -275,7 +265,7 @@ class ProcgenVecEnv(VecEnv):
 
     def _log_frames(self, rows: np.ndarray, rewards: np.ndarray, ends: dict[int, _End]) -> None:
         lengths = np.zeros(self.num_envs, dtype=np.int64)
-        lengths[self._playing] = rows.shape[1]
+        lengths[self.playing] = rows.shape[1]
         for env_id, end in ends.items():
             lengths[env_id] = end.n_frames
         columns = np.arange(rows.shape[1])
@@ -306,7 +296,7 @@ class LevelSweepVecEnv(ProcgenVecEnv):
 
     def _after_episodes(self, ends: dict[int, _End], restarted: dict[int, int]) -> None:
         self._set_frames(np.array(sorted(ends)), np.stack([ends[env_id].frame for env_id in sorted(ends)]))
-        self._playing = np.setdiff1d(self._playing, list(ends))
+        self.playing = np.setdiff1d(self.playing, list(ends))
 
 
 def make_procgen_vec_env(

@@ -157,9 +157,10 @@ class VecMirror(TrainingOnlyWrapper):
     """
 
     def __init__(self, venv: VecEnv) -> None:
-        game = _procgen_config(venv, type(self).__name__).game
-        if not GAMES[game].symmetric:
-            raise ValueError(f"VecMirror needs a game whose rules are left-right symmetric, and {game}'s are not")
+        _procgen_config(venv, type(self).__name__)
+        for config in venv.get_attr("game_config"):
+            if not GAMES[config.game].symmetric:
+                raise ValueError(f"VecMirror needs a game whose rules are left-right symmetric, and {config.game}'s are not")
         if venv.action_space != spaces.Discrete(N_ACTIONS):
             raise ValueError("VecMirror needs the game's own actions: put it before the wrappers that change them")
         super().__init__(venv)

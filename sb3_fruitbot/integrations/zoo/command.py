@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 
 from sb3_fruitbot.envs.ids import NAMESPACE, is_ours
+from sb3_fruitbot.envs.procgen.games import names_several_games
 
 #: The ``--env`` of a command whose entry has a ``task``.
 _own_tasks: set[str] = set()
@@ -62,7 +63,7 @@ def prepare_command() -> None:
     """Before the zoo's own program reads its flags, let through those that are ours, and refuse what it would crash on."""
     if not _is_zoos_command() or (flags := typed_flags()).env is None:
         return
-    if not is_ours(flags.env) and (_is_our_conf(flags.conf_file, flags.env) or _is_our_model(flags.trained_agent, flags.env)):
+    if not is_ours(flags.env) and _is_our_task(flags):
         _own_tasks.add(flags.env)
         # The zoo takes only ids that are in the registry, and our manager never makes this one.
         gym.registry.setdefault(flags.env, gym.envs.registration.EnvSpec(f"{NAMESPACE}/task-v0", ""))
@@ -80,6 +81,12 @@ def prepare_command() -> None:
             _check_pair(pair)
         if flags.trained_agent:
             _replace_model(flags.trained_agent, find_model(flags.trained_agent))
+
+
+def _is_our_task(flags: Any) -> bool:
+    if names_several_games(flags.env) and flags.env not in gym.registry:
+        return True
+    return _is_our_conf(flags.conf_file, flags.env) or _is_our_model(flags.trained_agent, flags.env)
 
 
 def _is_our_conf(conf: str | None, env_id: str) -> bool:
@@ -122,7 +129,7 @@ def _is_our_model(model: str | None, env_id: str) -> bool:
         run = ModelFile.open(model).info.run
     except ValueError:
         return False
-    return run is not None and run.game == env_id
+    return run is not None and run.game == env_id.rpartition(":")[2]
 
 
 def _check_pair(pair: str) -> None:

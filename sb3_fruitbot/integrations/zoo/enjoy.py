@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_fruitbot.common.errors import one_line_errors
 from sb3_fruitbot.common.trust import NeedsCodeError, may_run_code
 from sb3_fruitbot.envs.ids import GAMES_BY_ID
+from sb3_fruitbot.envs.procgen.many_games import ManyGamesTask
 from sb3_fruitbot.envs.task import MONITOR_FILE
 from sb3_fruitbot.envs.window import NoDisplayError
 from sb3_fruitbot.evaluation.trained_model import restore_for_play
@@ -66,6 +67,7 @@ def create_test_env(
     typed = typed_flags()
     typed_keys = {pair.partition(":")[0] for pair in typed.env_kwargs}
     render_mode = env_kwargs.pop("render_mode", "human" if should_render else None)
+    on_game = env_kwargs.pop("on_game", None)
     entry = {**(hyperparams or {}), "env_kwargs": env_kwargs}
     run = RunRecord(game=_game_of(env_id), algo="", seed=None, hyperparams=entry)
     if file := _model_to_play(stats_path):
@@ -75,6 +77,9 @@ def create_test_env(
             env_kwargs = {key: value for key, value in env_kwargs.items() if key in typed_keys}
 
     task = run.task_with(run.task.env_kwargs | env_kwargs)
+    if on_game or isinstance(task, ManyGamesTask):
+        task = task.changed(on_game or task.trained_levels[0].game, {})
+        print(f"Playing {task.game}. To choose another game, pass --env-kwargs \"on_game:'GAME'\"")
     if task.levels.numbers == run.task.levels.numbers and not typed_keys & {"start_level", "num_levels"}:
         task = task.on_levels(task.split(run.trained_levels).test or task.levels)
     label, overlaps = task.label(run.trained_levels)

@@ -120,7 +120,9 @@ class ZooManager(ExperimentManager):
         if self.optimize_hyperparameters or self.trial_id is not None:
             return
         if GAMES_KEY in (self.custom_hyperparams or {}):
-            raise ValueError(f"{GAMES_KEY} is for a search, with -optimize. To train on several games, use a sweep")
+            raise ValueError(
+                f"{GAMES_KEY} is for a search, with -optimize. For one agent on several games, write --env maze+heist"
+            )
         for flag, defaults in SEARCH_FLAGS.items():
             if getattr(self, flag.removeprefix("--").replace("-", "_")) not in defaults:
                 raise ValueError(f"{flag} is for a search, with -optimize")

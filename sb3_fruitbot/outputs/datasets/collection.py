@@ -1,6 +1,7 @@
 """Collecting a dataset from a model."""
 
 import itertools
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from typing_extensions import Unpack
 from sb3_fruitbot.common.checks import check_integer, check_number
 from sb3_fruitbot.common.signals import deferring_stops, stop_if_asked
 from sb3_fruitbot.envs.episode import Episode
+from sb3_fruitbot.envs.gym_task import GymTask
 from sb3_fruitbot.envs.levels import N_LEVELS, Split
 from sb3_fruitbot.envs.procgen.config import GameConfig
 from sb3_fruitbot.envs.procgen.task import ProcgenTask
@@ -20,11 +22,11 @@ from sb3_fruitbot.evaluation.model_players import Predictor
 from sb3_fruitbot.evaluation.playing import play_rounds
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.evaluation.trained_model import ModelOptions, ModelSource, TrainedModel
-from sb3_fruitbot.outputs.datasets.filming import film, groups_to_film
 from sb3_fruitbot.outputs.datasets.place import DatasetPlace, describe_size
-from sb3_fruitbot.outputs.datasets.provenance import describe_model, describe_play, model_name
+from sb3_fruitbot.outputs.datasets.provenance import describe_game, describe_model, describe_play, model_name
 from sb3_fruitbot.outputs.datasets.random_share import with_random_share
-from sb3_fruitbot.outputs.datasets.writer import DatasetWriter, check_extra, size_on_disk
+from sb3_fruitbot.outputs.datasets.sources import GymSource, ProcgenSource, Source
+from sb3_fruitbot.outputs.datasets.writer import DatasetWriter, check_extra
 
 if TYPE_CHECKING:
     from minari import MinariDataset
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
 DEFAULT_FRAMES = 100_000
 MAX_FRAMES = 100_000_000
 MAX_EPISODES = 1_000_000
+#: In a game without levels. Test episodes count from 0.
+_FIRST_COLLECTED_SEED = 1_000_000
 
 
 def collect(
@@ -50,10 +54,11 @@ def collect(
     **options: Unpack[ModelOptions],
 ) -> "MinariDataset":
     """
-    Play a Procgen model as :func:`evaluate` does, and store every game frame, action and reward as a Minari dataset.
+    Play a model as :func:`evaluate` does, and store every game frame, action and reward as a Minari dataset.
 
     :param model: As for :func:`evaluate`
-    :param dataset_id: Its name in Minari's folder, which ``MINARI_DATASETS_PATH`` sets; by default ``procgen/GAME-v0``
+    :param dataset_id: Its name in Minari's folder, which ``MINARI_DATASETS_PATH`` sets; by default ``procgen/GAME-v0``,
+        or ``games/GAME-v0``
     :param frames: Stop after the episode that reaches this many game frames; by default 100,000
     :param episodes: Stop after this many episodes instead
     :param start_level: The first level to play; by default, the model's first training level
@@ -71,32 +76,31 @@ def collect(
     seed = check_integer("seed", seed, 0)
     check_extra()
     trained = TrainedModel.open(model, **options)
-    task = _choose_levels(trained, start_level, num_levels)
-    test_config = _choose_test_levels(trained, task, amount)
+    source = _choose_source(trained, start_level, num_levels, amount)
+    task = source.task
     if dataset_id is None:
-        dataset_id = f"procgen/{task.game}-v0"
+        dataset_id = f"{source.family}/{re.sub('[^A-Za-z0-9_]+', '_', task.game)}-v0"
     place = DatasetPlace(dataset_id, overwrite)
-    place.check_room(size_on_disk(amount.frames or 0, amount.episodes or 0))
+    place.check_room(source.size_on_disk(amount.frames or 0, amount.episodes or 0))
 
     # The first batch gives the model's score and the length of an episode, before anything is written.
     deterministic = deterministic or trained.agent.is_always_greedy
-    batches = play_rounds(trained.agent, task, seed, deterministic, task.levels_per_batch)
+    batches = play_rounds(trained.agent, task, seed, deterministic, source.episodes_per_batch)
     first_batch = next(batches)
     scored = task.on_levels(task.levels[: len(first_batch)])
     label, _ = trained.label(scored)
     model_score = Score(label, scored, first_batch)
     if random_share > 0:
-        batches = play_rounds(with_random_share(trained.agent, random_share), task, seed, deterministic, task.levels_per_batch)
+        batches = play_rounds(
+            with_random_share(trained.agent, random_share), task, seed, deterministic, source.episodes_per_batch
+        )
         first_batch = next(batches)
-    size = amount.estimate_size(first_batch)
+    size = amount.estimate_size(source, first_batch)
     place.check_room(size)
 
     if verbose:
         print(model_score, *trained.notes, sep="\n")
-        print(
-            f"Collecting {amount} of {task.game}, {task.describe_training()}: "
-            f"about {describe_size(size)} in {place.final_folder}"
-        )
+        print(f"Collecting {amount} of {describe_game(task)}: about {describe_size(size)} in {place.final_folder}")
     provenance = {
         **describe_play(task, model_score),
         "model": describe_model(trained),
@@ -108,14 +112,12 @@ def collect(
         "notes": trained.notes,
     }
     name = model_name(trained)
-    description = (
-        f"Procgen {task.game}, {task.describe_training()}, played by {name} with {random_share:.0%} random decisions."
-    )
+    description = f"{describe_game(task)}, played by {name} with {random_share:.0%} random decisions."
     with deferring_stops(), place.claim():
-        writer = DatasetWriter(place, provenance)
-        writer.start(task.config, test_config, name, description)
+        writer = DatasetWriter(place, source, provenance)
+        writer.start(name, description)
         try:
-            _fill(writer, task, amount.take(itertools.chain([first_batch], batches)), amount, verbose)
+            _fill(writer, source, amount.take(itertools.chain([first_batch], batches)), amount, verbose)
             writer.finish()
         except BaseException:
             print(f"Stopped early. {_describe_content(writer)}")
@@ -160,7 +162,7 @@ class _Amount:
                     return
             yield batch
 
-    def estimate_size(self, first_batch: Sequence[Episode]) -> int:
+    def estimate_size(self, source: Source, first_batch: Sequence[Episode]) -> int:
         """In bytes, if the later episodes are as long as those of the first batch."""
         (taken,) = self.take([first_batch])
         n_frames = sum(episode.frames for episode in taken)
@@ -168,19 +170,23 @@ class _Amount:
             share_taken = n_frames / self.frames
         else:
             share_taken = len(taken) / (self.episodes or 1)
-        return round(size_on_disk(n_frames, len(taken)) / min(share_taken, 1))
+        return round(source.size_on_disk(n_frames, len(taken)) / min(share_taken, 1))
 
 
-def _choose_levels(trained: TrainedModel, start_level: int | None, num_levels: int | None) -> ProcgenTask:
-    """The training levels by default, so that whatever learns from the dataset can be scored on the usual test levels."""
-    task = trained.task
-    if not isinstance(task, ProcgenTask):
-        raise ValueError(f"collect records Procgen games, and this model plays {task.game}")
+def _choose_source(trained: TrainedModel, start_level: int | None, num_levels: int | None, amount: _Amount) -> Source:
+    """By default nothing that is tested on, so that whatever learns from the dataset can be scored as usual."""
+    task = trained.single_task
+    if isinstance(task, GymTask):
+        start = _FIRST_COLLECTED_SEED if start_level is None else start_level
+        count = check_integer("num_levels", num_levels or MAX_EPISODES, 1, MAX_EPISODES)
+        return GymSource(task.on_levels(task.requested(start, count)))
+    assert isinstance(task, ProcgenTask)
     if start_level is None:
         start_level = task.levels.start
     if num_levels is None:
         num_levels = task.env_kwargs["num_levels"]
-    return task.on_levels(task.requested(start_level, num_levels))
+    task = task.on_levels(task.requested(start_level, num_levels))
+    return ProcgenSource(task, _choose_test_levels(trained, task, amount))
 
 
 def _choose_test_levels(trained: TrainedModel, task: ProcgenTask, amount: _Amount) -> GameConfig:
@@ -200,24 +206,21 @@ def _choose_test_levels(trained: TrainedModel, task: ProcgenTask, amount: _Amoun
         warnings.warn(
             f"The range includes the model's test {collected.overlap(split.test).describe()}. Score whatever learns from "
             f"this dataset on {test_levels.describe()}, which recover_environment(eval_env=True) gives",
-            stacklevel=3,
+            stacklevel=4,
         )
     # Exploration mode has one level of hard mode, so its unseen levels are others of hard mode.
     return replace(task.config, distribution_mode=task.config.engine_mode, levels=test_levels)
 
 
-def _fill(
-    writer: DatasetWriter, task: ProcgenTask, batches: Iterable[Sequence[Episode]], amount: _Amount, verbose: bool
-) -> None:
+def _fill(writer: DatasetWriter, source: Source, batches: Iterable[Sequence[Episode]], amount: _Amount, verbose: bool) -> None:
     unit = "frame" if amount.frames else "episode"
     # With None, tqdm draws nothing into a file or a pipe.
     progress = tqdm(total=amount.frames or amount.episodes, unit=unit, leave=False, disable=None if verbose else True)
     try:
         for batch in batches:
-            for group in groups_to_film(batch):
-                for episode, frames in zip(group, film(task.config, group), strict=True):
-                    writer.add(episode, frames)
-                    progress.update(episode.frames if amount.frames else 1)
+            for episode, arrays in source.film(batch):
+                writer.add(episode, arrays)
+                progress.update(episode.frames if amount.frames else 1)
                 stop_if_asked()
     finally:
         progress.close()

@@ -5,6 +5,7 @@ import importlib.metadata
 from sb3_fruitbot.envs.task import Task
 from sb3_fruitbot.evaluation.scores import Score
 from sb3_fruitbot.evaluation.trained_model import TrainedModel
+from sb3_fruitbot.storage.objects import as_data
 from sb3_fruitbot.storage.shipped import shipped_name
 
 
@@ -12,6 +13,12 @@ def model_name(trained: TrainedModel) -> str:
     if trained.file is None:
         return type(trained.agent.model).__name__
     return shipped_name(trained.file.path) or trained.file.path.name
+
+
+def describe_game(task: Task) -> str:
+    if task.unit == "level":
+        return f"{task.game}, {task.describe_training()}"
+    return f"{task.game}, {task.describe()}"
 
 
 def describe_model(trained: TrainedModel) -> dict[str, object]:
@@ -30,6 +37,6 @@ def describe_play(task: Task, model_score: Score) -> dict[str, object]:
         "version": importlib.metadata.version("sb3-fruitbot"),
         "engine": task.engine_version,
         "game": task.game,
-        "env_kwargs": task.env_kwargs,
+        "env_kwargs": as_data({"env_kwargs": task.env_kwargs})[0]["env_kwargs"],
         "model_score": model_score.statistics(),
     }

@@ -3,30 +3,22 @@
 import importlib.util
 import io
 import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 
 from sb3_fruitbot.common.files import write_bytes
 from sb3_fruitbot.common.intervals import confidence_interval
 from sb3_fruitbot.envs.episode import Episode
-from sb3_fruitbot.envs.ids import NAMESPACE
-from sb3_fruitbot.envs.procgen.config import GameConfig
-from sb3_fruitbot.envs.procgen.games import FRAME_SHAPE, GAMES
 from sb3_fruitbot.outputs.datasets.place import DatasetPlace
+from sb3_fruitbot.outputs.datasets.sources import Arrays, Source
 
 #: The key of our part of a dataset's metadata.
 METADATA_KEY = "sb3_fruitbot"
 _MINARI_RELEASE = "0.6"
-#: A frame's pixels, and its action, reward, flags and level.
-_BYTES_PER_FRAME = math.prod(FRAME_SHAPE) + 23
-#: An episode's last frame, and HDF5's index of its arrays.
-_BYTES_PER_EPISODE = _BYTES_PER_FRAME + 4800
-#: About 50 MB. A file ends with the episode that reaches this.
-_FRAMES_PER_FILE = 4000
+#: A file ends with the episode that reaches this.
+_BYTES_PER_FILE = 49_000_000
 _INDEX_FILE = "main_data.hdf5"
 _METADATA_FILE = "metadata.json"
 
@@ -41,11 +33,6 @@ def check_extra() -> None:
         raise ImportError(f"collect needs Minari {_MINARI_RELEASE}, not {minari.__version__}. {advice}")
 
 
-def size_on_disk(n_frames: float, n_episodes: float) -> int:
-    """In bytes."""
-    return round(n_frames * _BYTES_PER_FRAME + n_episodes * _BYTES_PER_EPISODE)
-
-
 class DatasetWriter:
     """
     Writes a dataset that Minari can load at any moment.
@@ -54,18 +41,20 @@ class DatasetWriter:
     new files, and the file that Minari opens is an index of links to them. The index and the metadata are replaced whole.
 
     :param place: Already claimed
+    :param source: The game that the episodes are of
     :param provenance: Stored under ``METADATA_KEY``
     """
 
-    def __init__(self, place: DatasetPlace, provenance: Mapping[str, object]) -> None:
+    def __init__(self, place: DatasetPlace, source: Source, provenance: Mapping[str, object]) -> None:
         self.place = place
+        self._source = source
         #: These two count the episodes that are stored.
         self.n_frames = 0
         self.returns: list[float] = []
         self._provenance = provenance
         self._metadata: dict[str, object] = {}
         self._stored_metadata = b""
-        self._waiting: list[tuple[Episode, np.ndarray]] = []
+        self._waiting: list[tuple[Episode, Arrays]] = []
         self._index = io.BytesIO()
         self._n_bytes = 0
 
@@ -73,18 +62,12 @@ class DatasetWriter:
     def data_folder(self) -> Path:
         return self.place.folder / "data"
 
-    def start(self, config: GameConfig, test_config: GameConfig, algorithm_name: str, description: str) -> None:
-        """
-        :param config: The bare game on the dataset's levels
-        :param test_config: The same on the levels that whatever learns from the dataset is to be scored on
-        """
+    def start(self, algorithm_name: str, description: str) -> None:
         import minari
         from minari.dataset.minari_storage import MinariStorage
 
-        with _make_env(config) as env, _make_env(test_config) as test_env:
-            MinariStorage.new(self.data_folder, env.observation_space, env.action_space, env.spec, "hdf5", jpeg_encoding=False)
-            assert test_env.spec is not None
-            test_spec = test_env.spec.to_json()
+        source = self._source
+        MinariStorage.new(self.data_folder, *source.spaces, source.env_spec, "hdf5", jpeg_encoding=False)
         self._stored_metadata = (self.data_folder / _METADATA_FILE).read_bytes()
         self._metadata = {
             **json.loads(self._stored_metadata),
@@ -93,16 +76,13 @@ class DatasetWriter:
             "description": description,
             "minari_version": minari.__version__,
             "requirements": ["sb3-fruitbot"],
-            "eval_env_spec": test_spec,
+            **source.metadata,
         }
-        score_range = GAMES[config.game].score_range(test_config.distribution_mode)
-        if score_range is not None:
-            self._metadata["ref_min_score"], self._metadata["ref_max_score"] = score_range
 
-    def add(self, episode: Episode, frames: np.ndarray) -> None:
+    def add(self, episode: Episode, arrays: Arrays) -> None:
         """The episode is stored once there are enough for a file, or by :meth:`flush`."""
-        self._waiting.append((episode, frames))
-        if sum(waiting.frames for waiting, _ in self._waiting) >= _FRAMES_PER_FILE:
+        self._waiting.append((episode, arrays))
+        if self._source.size_on_disk(sum(waiting.frames for waiting, _ in self._waiting), 0) >= _BYTES_PER_FILE:
             self.flush()
 
     def flush(self) -> None:
@@ -112,7 +92,7 @@ class DatasetWriter:
             return
         episodes = [episode for episode, _ in waiting]
         n_frames = sum(episode.frames for episode in episodes)
-        self.place.check_room(size_on_disk(n_frames, len(episodes)))
+        self.place.check_room(self._source.size_on_disk(n_frames, len(episodes)))
         self._check_unchanged()
         file_name = f"episodes_from_{len(self.returns)}.hdf5"
         self._write_episodes(file_name, waiting)
@@ -148,19 +128,19 @@ class DatasetWriter:
         if not path.is_file() or path.read_bytes() != self._stored_metadata:
             raise ValueError(f"Another program has changed or deleted {self.place.current_id} while it was being collected")
 
-    def _write_episodes(self, file_name: str, filmed: list[tuple[Episode, np.ndarray]]) -> None:
+    def _write_episodes(self, file_name: str, filmed: list[tuple[Episode, Arrays]]) -> None:
         import h5py
 
         # It is built in memory, since HDF5 does not recover from a failed write.
         content = io.BytesIO()
         # Minari's own writer cuts arrays into padded chunks, which take up to half as much room again and are slow to read.
         with h5py.File(content, "w") as file:
-            for episode_id, (episode, frames) in enumerate(filmed, start=len(self.returns)):
+            for episode_id, (episode, arrays) in enumerate(filmed, start=len(self.returns)):
                 group = file.create_group(f"episode_{episode_id}")
                 group.attrs.update(
                     id=episode_id, total_steps=episode.frames, level_seed=episode.level, rewards_sum=episode.score
                 )
-                for name, array in _arrays(episode, frames).items():
+                for name, array in arrays.items():
                     group.create_dataset(name, data=array)
         write_bytes(self.data_folder / file_name, content.getvalue())
         self._n_bytes += len(content.getvalue())
@@ -180,25 +160,3 @@ class DatasetWriter:
         content = json.dumps(self._metadata).encode()
         write_bytes(self.data_folder / _METADATA_FILE, content)
         self._stored_metadata = content
-
-
-def _make_env(config: GameConfig) -> gym.Env[np.ndarray, int]:
-    return gym.make(f"{NAMESPACE}/{config.game}-v0", **config.to_kwargs())
-
-
-def _arrays(episode: Episode, frames: np.ndarray) -> dict[str, np.ndarray]:
-    """An episode in Minari's layout, where the infos have an entry for each observation."""
-    terminations, truncations = np.zeros((2, episode.frames), bool)
-    terminations[-1] = episode.completed or episode.crashed
-    truncations[-1] = not terminations[-1]
-    level_complete = np.zeros(len(frames), bool)
-    level_complete[-1] = episode.completed
-    return {
-        "observations": frames,
-        "actions": np.array(episode.actions, np.int64),
-        "rewards": np.array(episode.rewards, np.float32),
-        "terminations": terminations,
-        "truncations": truncations,
-        "infos/level_seed": np.full(len(frames), episode.level, np.int64),
-        "infos/level_complete": level_complete,
-    }

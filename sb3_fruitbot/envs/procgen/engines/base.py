@@ -53,8 +53,16 @@ class Engine(ABC):
     def reset(self, env_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Start new episodes, and return their first frames and their levels."""
 
+    def step(self, env_ids: np.ndarray, actions: np.ndarray) -> EngineStep:
+        self.start_step(env_ids, actions)
+        return self.finish_step(env_ids)
+
     @abstractmethod
-    def step(self, env_ids: np.ndarray, actions: np.ndarray) -> EngineStep: ...
+    def start_step(self, env_ids: np.ndarray, actions: np.ndarray) -> None:
+        """It returns at once, and the games play on threads of their own."""
+
+    @abstractmethod
+    def finish_step(self, env_ids: np.ndarray) -> EngineStep: ...
 
     @abstractmethod
     def close(self) -> None: ...

@@ -63,16 +63,15 @@ class EnvpoolEngine(Engine):
 
     def reset(self, env_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._pool._reset(env_ids.astype(np.int32))
-        result = self._receive()
+        result = self.finish_step(env_ids)
         return result.frames, result.levels
 
-    def step(self, env_ids: np.ndarray, actions: np.ndarray) -> EngineStep:
+    def start_step(self, env_ids: np.ndarray, actions: np.ndarray) -> None:
         # The pool's public step rebuilds its settings and a tree of infos each time, which is a tenth of our thread's work.
         env_ids = env_ids.astype(np.int32)
         self._pool._send([env_ids, env_ids, actions.astype(np.int32)])
-        return self._receive()
 
-    def _receive(self) -> EngineStep:
+    def finish_step(self, env_ids: np.ndarray) -> EngineStep:
         state = dict(zip(self._state_names, self._pool._recv(), strict=True))
         completed = state["info:prev_level_complete"] > 0
         return EngineStep(state["obs"], state["reward"], state["done"], completed, state["info:level_seed"])

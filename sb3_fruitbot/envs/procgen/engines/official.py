@@ -63,11 +63,12 @@ class OfficialEngine(Engine):
         self._levels[env_id] = game.get_info()[0]["level_seed"]
         self._on_first_frame[env_id] = False
 
-    def step(self, env_ids: np.ndarray, actions: np.ndarray) -> EngineStep:
-        # act() returns at once, so the games run in parallel until observe() waits for them.
+    def start_step(self, env_ids: np.ndarray, actions: np.ndarray) -> None:
         for env_id, action in zip(env_ids, actions[:, None], strict=True):
             if not self._on_first_frame[env_id]:
                 self._games[env_id].act(action)
+
+    def finish_step(self, env_ids: np.ndarray) -> EngineStep:
         rewards = np.zeros(len(env_ids), dtype=np.float32)
         completed = np.zeros(len(env_ids), dtype=bool)
         for row, env_id in enumerate(env_ids):

@@ -1,4 +1,4 @@
-"""Atari games, from the Arcade Learning Environment."""
+"""The games of the entries with curiosity."""
 
 from typing import Any
 

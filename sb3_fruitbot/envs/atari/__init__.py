@@ -1,0 +1,1 @@
+"""Atari games, from the Arcade Learning Environment."""
