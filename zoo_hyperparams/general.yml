@@ -3,7 +3,6 @@ procgen: &general
   policy: ProcgenCnnPolicy
   policy_kwargs:
     features_extractor_class: symmetric_cnn
-    features_extractor_kwargs: {depths: [48, 96]}
     ortho_init: false
     optimizer_class: muon
     optimizer_kwargs: {matrix_lr_scale: 10, weight_decay: 0.03, min_side: 20}  # The layers with 19 outputs stay with Adam.

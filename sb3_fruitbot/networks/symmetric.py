@@ -23,13 +23,13 @@ class SymmetricCNN(PlayerCenteredCNN):
 
     Each layer's units are two halves, which change places in a mirror image (Cohen and Welling 2016,
     https://arxiv.org/abs/1602.07576). So every weight has a twin, and this package's update keeps the two equal.
-    It takes its base's arguments. ``depths`` and ``features_dim`` must be even.
+    It takes its base's arguments, and is half as wide again by default. ``depths`` and ``features_dim`` must be even.
     """
 
     #: A pool of 3 with a stride of 2 leans to one side.
     pool_side = 2
 
-    def __init__(self, observation_space: spaces.Space, depths: Sequence[int] = (32, 64), **kwargs: Any) -> None:
+    def __init__(self, observation_space: spaces.Space, depths: Sequence[int] = (48, 96), **kwargs: Any) -> None:
         super().__init__(observation_space, depths, **kwargs)
         if any(size % 2 for size in (*depths, self.features_dim)):
             raise ValueError(f"SymmetricCNN needs even depths and features_dim, not {list(depths)} and {self.features_dim}")

@@ -161,7 +161,10 @@ def test_an_agent_learns_each_games_teacher_and_counts_what_they_saw():
     model.set_logger(Logger(None, []))
     model.train()
     model.train()
-    assert model.logger.name_to_value["train/imitation_loss"] < 0.5 * pd.read_csv(taught.folder / "progress.csv")["train/imitation_loss"].min()
+    assert (
+        model.logger.name_to_value["train/imitation_loss"]
+        < 0.5 * pd.read_csv(taught.folder / "progress.csv")["train/imitation_loss"].min()
+    )
 
     resumed = train(resume=taught, frames=128, verbose=0)
     assert resumed.record.teachers == taught.record.teachers and resumed.record.frames - taught.record.frames <= 128

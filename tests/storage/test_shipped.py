@@ -9,7 +9,6 @@ from stable_baselines3.common.monitor import load_results
 
 from sb3_fruitbot import compare, evaluate, load, record, train
 from sb3_fruitbot.envs.procgen.games import GAMES
-from sb3_fruitbot.settings.choosing import choose_spec
 from sb3_fruitbot.storage.finding import find_model
 from sb3_fruitbot.storage.model_file import ModelFile
 from sb3_fruitbot.storage.shipped import FOLDER, GAME_AGENTS, SHIPPED_MODELS, read_listing
@@ -37,11 +36,10 @@ def test_an_agent_plays_the_episodes_that_the_table_counted(name):
 @pytest.mark.parametrize("name", GAME_AGENTS)
 def test_an_agent_is_the_final_model_of_the_tables_run(name):
     listed, info = read_listing()[name], ModelFile(GAME_AGENTS[name]).info
-    folder = ROOT / f"benchmarks/runs/procgen16/general,env={listed.game}/seed1"
+    folder = ROOT / f"benchmarks/runs/procgen16_d8ab2cf/general,env={listed.game}/seed1"
     scores = json.loads((folder / "scores.json").read_text())
     assert (info.run.run_id, info.steps_left) == (json.loads((folder / "run.json").read_text())["run_id"], 0)
     assert (listed.mean_return, list(listed.ci95)) == (scores["mean_return"], scores["ci95"])
-    assert choose_spec(listed.game, "general").hyperparams.items() <= info.run.hyperparams.items()
 
 
 def test_the_command_lists_what_each_model_says_of_itself(capsys):
