@@ -10,15 +10,12 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
-from model_files import pack_model
 
 COLUMNS = ["time/game_frames", "time/run_seconds", "rollout/ep_rew_mean", "eval/mean_reward"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sweep", type=Path)
-parser.add_argument("--models", action="store_true", help="also copy each run's final model")
-args = parser.parse_args()
-sweep = args.sweep
+sweep = parser.parse_args().sweep
 for scores_file in sweep.rglob("scores.json"):
     run, scores = scores_file.parent, json.loads(scores_file.read_text())
     copy = Path(__file__).parents[1] / "runs" / sweep.name / run.relative_to(sweep)
@@ -26,6 +23,3 @@ for scores_file in sweep.rglob("scores.json"):
     shutil.copy(run / "run.json", copy)
     (copy / "scores.json").write_text(json.dumps({**scores, "episodes": []}, indent=1))
     pd.read_csv(run / "progress.csv").reindex(columns=COLUMNS).round(3).to_csv(copy / "progress.csv", index=False)
-    if args.models:
-        model_file = f"{scores['game']}.zip"
-        pack_model(run / model_file, copy / model_file)

@@ -36,7 +36,7 @@ def test_an_agent_plays_the_episodes_that_the_table_counted(name):
 @pytest.mark.parametrize("name", GAME_AGENTS)
 def test_an_agent_is_the_final_model_of_the_tables_run(name):
     listed, info = read_listing()[name], ModelFile(GAME_AGENTS[name]).info
-    folder = ROOT / f"benchmarks/runs/procgen16_d8ab2cf/general,env={listed.game}/seed1"
+    folder = ROOT / f"benchmarks/runs/procgen16_long/general_long,env={listed.game}/seed1"
     scores = json.loads((folder / "scores.json").read_text())
     assert (info.run.run_id, info.steps_left) == (json.loads((folder / "run.json").read_text())["run_id"], 0)
     assert (listed.mean_return, list(listed.ci95)) == (scores["mean_return"], scores["ci95"])

@@ -1,6 +1,6 @@
-# The general recipe on all 16 games, in 70% of the CPU time that the plain recipe takes for 2M frames.
+# The general recipe on all 16 games, for a short budget, to hold against the paper's PPO at 25M frames.
 conf: general
-frames: 1_020_000
+frames: 600_000
 seeds: [1]
 set:
   evaluation: {every: 0, test_episodes: 1000}
