@@ -38,7 +38,6 @@ _FAST_RECIPES = {
     "default_lstm": "ppo_lstm",
     "best": "best",
     "general": "general",
-    "general_plain": "general_plain",
 }
 #: Ends the name of a row that has a fast recipe's loop without its network.
 _LOOP = "_loop"

@@ -36,7 +36,7 @@ _NO_PLACE = -100
 class ImitateAgents(Objective):
     """
     On the frames that the agent itself reaches, choose as that game's teacher would (after Ross et al. 2011,
-    https://arxiv.org/abs/1011.0686). Where both find the player, it also learns where the teacher looks.
+    https://arxiv.org/abs/1011.0686). Where both find the character, it also learns where the teacher looks.
     The teachers are needed only to train, and the model counts their frames and levels as its own.
 
     :param teachers: A model, in which ``{game}`` stands for each game's name, or a model for each game by its name.
@@ -116,7 +116,7 @@ class ImitateAgents(Objective):
 
 @th.no_grad()
 def _ask(teacher: ActorCriticPolicy, frames: th.Tensor, is_mixed: bool, grid: object) -> tuple[th.Tensor, th.Tensor]:
-    """The teacher's log probabilities, and the cell in which it finds the player if its grid is the agent's."""
+    """The teacher's log probabilities, and the cell in which it finds the character if its grid is the agent's."""
     with th.autocast(frames.device.type, th.bfloat16, is_mixed), noting_locations(teacher.pi_features_extractor) as locations:
         log_probs = teacher.get_distribution(frames).distribution.logits  # type: ignore[union-attr]
     places = th.full((len(frames),), _NO_PLACE, device=frames.device)

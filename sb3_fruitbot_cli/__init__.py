@@ -32,17 +32,23 @@ _TRUST_HELP = "let a model that you did not train on this machine run the code t
 _COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
-def main(argv: Sequence[str] | None = None) -> None:
-    argv = sys.argv[1:] if argv is None else argv
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="sb3-fruitbot", description="Train and evaluate agents on Procgen.")
     parser.add_argument("--version", action="version", version=importlib.metadata.version("sb3-fruitbot"))
-    parser.set_defaults(trust_code=False, command_line=shlex.join([parser.prog, *argv]))
+    parser.set_defaults(trust_code=False)
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(subparser)
         if module in _OPEN_MODELS:
             subparser.add_argument("--trust-code", action="store_true", help=_TRUST_HELP)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = make_parser()
+    parser.set_defaults(command_line=shlex.join([parser.prog, *argv]))
     args = parser.parse_args(argv)
 
     from sb3_fruitbot.common.errors import one_line_errors

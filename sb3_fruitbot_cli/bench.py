@@ -7,7 +7,7 @@ from sb3_fruitbot_cli.arguments import add_device_argument, user_path
 
 # Each of our rows, and the stock row that it is compared with.
 _USUAL = {
-    **dict.fromkeys(["default", "default_loop", "best", "general", "general_loop", "general_plain", "paper"], "stock"),
+    **dict.fromkeys(["default", "default_loop", "best", "general", "general_loop", "paper"], "stock"),
     **dict.fromkeys(["default_lstm", "impala_lstm"], "stock_lstm"),
 }
 # bfloat16 takes many minutes on a CPU without instructions for it, and Atari needs its extra.

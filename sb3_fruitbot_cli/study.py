@@ -25,14 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--start_level", type=int, default=0, help="first level")
     add("--num_timesteps", type=float, default=5_000_000, help="game frames to train or evaluate for")
     add("--save_frequency", type=int, default=60, help="updates between checkpoints; 0 for none")
-    add("--model_loc", type=user_path, help="the model to evaluate, or to go on training")
+    add("--model_loc", type=user_path, help="the model to evaluate, or to go on training with its own network")
     add("--results_loc", type=user_path, default=Path("exp/run"), help="the run's folder")
     add("--eval", type=boolean, nargs="?", const=True, default=False, help="evaluate instead of training")
     add(
         "--data_aug",
         nargs="+",
         default=["normal"],
-        help="normal, gray, cutout, cutout_color, flip, rotate, color_jitter, crop",
+        help="normal, gray, cutout, cutout_color, flip, rotate, color_jitter, crop, wide_crop",
     )
     add("--gray_p", type=float, default=0.8, help="chance that gray turns a sample grey")
     add("--drac_coef", type=float, help="augment in DrAC's regularised form, with this weight (its paper uses 0.1)")

@@ -46,11 +46,11 @@ def plain_weights(tmp_path_factory):
 
 
 def test_every_section_has_an_example_that_is_run():
-    assert list(SECTIONS) == re.findall(r"^## (.*)", PAGE, re.M)
+    assert list(SECTIONS) == re.findall(r"^## (.*)", PAGE, re.M) and PAGE.count("```") == 4 * len(SECTIONS)
 
 
-def test_the_opening_example_changes_only_what_it_names():
-    Path("mine.yml").write_text(re.search(r"```yaml\n(.*?)```", PAGE, re.S)[1])
+def test_a_file_changes_only_what_it_names():
+    Path("mine.yml").write_text("extends: general\ngamma: 0.99\npolicy_kwargs.objectives.PredictEvents.weight: 1.0")
     mine, general = (choose_spec("starpilot", preset).hyperparams for preset in ("mine.yml", "general"))
     general["policy_kwargs"]["objectives"][1]["sb3_fruitbot.PredictEvents"]["weight"] = 1
     assert mine == general | {"gamma": 0.99}
@@ -101,9 +101,9 @@ def test_the_replay_losses_store_comes_back_on_a_resume_and_stays_out_of_the_fin
     first = train(preset=write_idea("A replay loss"), verbose=0)
     resumed = train(resume=first.model_path, frames=128, verbose=0)
     assert pd.read_csv(resumed.folder / "progress.csv")["replay/samples"].tolist() == [64, 128]
-    before, after = (run.model.policy.objectives[2].store.select(th.arange(64)) for run in (first, resumed))
+    before, after = (run.model.policy.objectives[-1].store.select(th.arange(64)) for run in (first, resumed))
     th.testing.assert_close(before, after)
-    assert len(load(first.model_path)[0].policy.objectives[2].store) == 0
+    assert len(load(first.model_path)[0].policy.objectives[-1].store) == 0
 
 
 def test_daacs_critic_is_trained_by_its_own_optimizer_alone_which_comes_back_on_a_resume():

@@ -109,6 +109,8 @@ _ROWS: dict[str, tuple[str, Callable[..., str]]] = {
 @dataclass(repr=False)
 class Evaluation:
     """
+    What :func:`evaluate` returns, and a run's ``scores``.
+
     :param scores: One per range of levels. The last is the headline: the test levels, or those that were asked for.
     :param train_frames: Game frames that the model was trained on
     :param notes: What a reader must know to interpret the scores, such as overlap with the training levels
@@ -126,14 +128,17 @@ class Evaluation:
 
     @property
     def mean_return(self) -> float:
+        """Of the headline's episodes."""
         return self.scores[-1].mean_return
 
     @property
     def ci95(self) -> tuple[float, float] | None:
+        """Student's 95% interval of that mean, or ``None`` if all returns are equal."""
         return self.scores[-1].ci95
 
     @property
     def episodes(self) -> list[Episode]:
+        """The headline's, each with its ``level``, ``score``, ``frames`` and ``actions``."""
         return self.scores[-1].episodes
 
     @property
@@ -151,6 +156,7 @@ class Evaluation:
         return [*map(repr, self.scores), *(f"With the look {name}: {score.summary()}" for name, score in self.looks.items())]
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures and the episodes, as plain data."""
         headline = self.scores[-1]
         training = None
         if self.scores[0].label == "training":

@@ -1,4 +1,4 @@
-"""Finding the player in a grid of cells, with no labels."""
+"""Finding the character in a grid of cells, with no labels."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _CENTRE_RADIUS = 1.6
 
 class Location(NamedTuple):
     """
-    Where a network thinks that the player is, in each image of a batch. Cells are numbered row by row.
+    Where a network thinks that the character is, in each image of a batch. Cells are numbered row by row.
 
     :param cell: The likeliest cell
     :param log_probs: Of each cell
@@ -27,12 +27,12 @@ class Location(NamedTuple):
 
 class Locator(nn.Module):
     """
-    Attention over cells. It finds the player once the last action must be told from the cells that it attends to
+    Attention over cells. It finds the character once the last action must be told from the cells that it attends to
     (Choi et al. 2019, https://arxiv.org/abs/1811.01483), which is what ``PredictLastAction`` asks of it.
 
     :param channels: Features of each cell
     :param grid: The rows and columns of cells
-    :param centre_bonus: Added to the logits of the central cells. Where the view follows the player, everything in it
+    :param centre_bonus: Added to the logits of the central cells. Where the view follows the character, everything in it
         moves with the keys, and the centre is the only place to settle on.
     """
 

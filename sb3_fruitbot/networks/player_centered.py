@@ -22,7 +22,7 @@ BEARING_SIGNS = (1.0, 1.0, *(1.0, 1.0, 1.0, 1.0, 1.0), *(-1.0, -1.0, -1.0, 1.0, 
 
 
 def _bearings(rows: th.Tensor, columns: th.Tensor) -> list[th.Tensor]:
-    """Which side of the player a cell is on, whether it is in line with the player, and how near it is."""
+    """Which side of the character a cell is on, whether it is in line with the character, and how near it is."""
     distance = th.hypot(rows, columns)
     values = [th.exp(-distance / 1.5), th.exp(-distance / 4)]
     for offset in (rows, columns):
@@ -32,8 +32,8 @@ def _bearings(rows: th.Tensor, columns: th.Tensor) -> list[th.Tensor]:
 
 class PlayerCenteredCNN(BaseFeaturesExtractor):
     """
-    The ``general`` recipe's network: :class:`MotionCNN`'s layers, and a view from the player, whom it finds by itself.
-    It learns to find the player from the objective ``PredictLastAction``.
+    :class:`MotionCNN`'s layers, and a view from the character that the agent controls, which it finds by itself.
+    It learns to find the character from the objective ``PredictLastAction``.
 
     :param observation_space: An image space, channels first, of RGB or grey frames with the newest last
     :param depths: Channels of each stage; a stage halves the height and the width
@@ -44,7 +44,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
     :param steering: Look in four directions with the same weights. The last four features then say how much each of up,
         left, down and right attracts, and this package's policies add them to the logits of the keys that go that way.
     :param query: Compare each cell with what attention finds elsewhere in the image
-    :param centre_bonus: The head start of the image's centre in the search for the player, in logits
+    :param centre_bonus: The head start of the image's centre in the search for the character, in logits
     """
 
     cpu_chunk_size = 256
@@ -118,7 +118,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 
     def find(self, observations: th.Tensor) -> Location:
         """
-        Run only the layers that find the player.
+        Run only the layers that find the character.
 
         :param observations: As for :meth:`forward`
         """
@@ -129,7 +129,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 
     def locate(self, observations: th.Tensor) -> th.Tensor:
         """
-        Where it thinks that the player is: a row ``(x, y)`` for each image, in shares of the width and the height.
+        Where it thinks that the character is: a row ``(x, y)`` for each image, in shares of the width and the height.
 
         :param observations: As for :meth:`forward`
         """
@@ -140,9 +140,9 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
 
     def follow(self, guide: "PlayerCenteredCNN") -> None:
         """
-        Take the player's place from another network, and drop this one's search for it.
+        Take the character's place from another network, and drop this one's search for it.
 
-        :param guide: The actor's network, if this is a separate critic's: only the actor's is taught to find the player
+        :param guide: The actor's network, if this is a separate critic's: only the actor's is taught to find the character
         """
         del self.locator
         self._ask_guide = guide.find
@@ -152,14 +152,14 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         return self.output(th.cat([standardized(view) for view in views], dim=1))
 
     def _overview(self, coarse: th.Tensor, cell: th.Tensor) -> th.Tensor:
-        """Features of the whole image, in which each cell knows where it lies from the player."""
+        """Features of the whole image, in which each cell knows where it lies from the character."""
         cells = standardized(self.query(_as_cells(coarse))) + 2 * self.place(self.bearings(cell))
         return pool(self.stages(cells.unflatten(1, coarse.shape[2:]).permute(0, 3, 1, 2)))
 
 
 @contextmanager
 def noting_locations(extractor: nn.Module) -> Iterator[list[Location]]:
-    """Yield a list that gets the location of each forward pass. It stays empty if the extractor finds no player."""
+    """Yield a list that gets the location of each forward pass. It stays empty if the extractor finds no character."""
     locations: list[Location] = []
     if not isinstance(extractor, PlayerCenteredCNN):
         yield locations

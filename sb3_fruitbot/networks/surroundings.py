@@ -1,4 +1,4 @@
-"""Reading a grid of cells from where the player stands."""
+"""Reading a grid of cells from where the character stands."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ _PULL_SCALE = 3.0
 
 class OffsetTable(nn.Module):
     """
-    Fixed functions of the offset from the player to each cell of the grid, once a pool has halved that.
+    Fixed functions of the offset from the character to each cell of the grid, once a pool has halved that.
 
     :param grid: The rows and columns of cells
     :param functions: Given the offsets in rows and in columns, returns the value of each function at them
@@ -44,13 +44,13 @@ class OffsetTable(nn.Module):
         self.register_buffer("targets", numbers[:n_rows:2, ::2].flatten() + len(values) // 2, persistent=False)
 
     def forward(self, cell: th.Tensor) -> th.Tensor:
-        """The values for a player in ``cell``, shaped ``(batch, cells, functions)``."""
+        """The values for a character in ``cell``, shaped ``(batch, cells, functions)``."""
         return nn.functional.embedding(self.targets - self.origins[cell, None], self.values)
 
 
 class Window(nn.Module):
     """
-    The square of cells around the player, row by row, with zeros where it leaves the image.
+    The square of cells around the character, row by row, with zeros where it leaves the image.
 
     :param grid: The rows and columns of cells
     :param side: Of the square; an odd number
@@ -85,7 +85,7 @@ def _sectors(rows: th.Tensor, columns: th.Tensor) -> list[th.Tensor]:
 
 class Steering(nn.Module):
     """
-    Looks up, left, down and right from the player with the same weights, so what is learnt of one direction holds for all.
+    Looks up, left, down and right from the character with the same weights, so what is learnt of one direction holds for all.
     A look takes in the window, turned to face that way, and the sums of the cells that lie that way.
 
     :param channels: Features of each cell
@@ -114,7 +114,7 @@ class Steering(nn.Module):
         The features of the four looks, side by side, and how much more each direction attracts than the others.
 
         :param coarse_cells: Every second row and column of the grid, pooled with its neighbours
-        :param cell: The player's
+        :param cell: The character's
         :param window: What :class:`Window` gives
         """
         weight = self.look.weight.unflatten(1, (-1, self.channels))

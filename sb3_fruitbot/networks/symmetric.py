@@ -19,7 +19,7 @@ _OF_BEARINGS = Reflection(th.arange(len(BEARING_SIGNS)), th.tensor(BEARING_SIGNS
 
 class SymmetricCNN(PlayerCenteredCNN):
     """
-    :class:`PlayerCenteredCNN`, made exactly symmetric between left and right at no cost in its forward pass.
+    The general recipe's network: :class:`PlayerCenteredCNN`, made exactly symmetric between left and right.
 
     Each layer's units are two halves, which change places in a mirror image (Cohen and Welling 2016,
     https://arxiv.org/abs/1602.07576). So every weight has a twin, and this package's update keeps the two equal.
@@ -62,7 +62,7 @@ class SymmetricCNN(PlayerCenteredCNN):
 
     @property
     def cell_reflection(self) -> Reflection:
-        """The same for the features of a cell, such as the player's."""
+        """The same for the features of a cell, such as the character's."""
         return Reflection.of_halves(self._depths[0])
 
     def reflections(self) -> Reflections:

@@ -26,7 +26,7 @@ class Decision(NamedTuple):
     :param mixtures: Weights, means and standard deviations of a ``gmm`` critic, shaped ``(1, 3, components)``
     :param route: The planner's
     :param saliency: If it was asked for
-    :param player_at: Where a ``PlayerCenteredCNN`` thinks that the player is, in shares of the width and the height
+    :param player_at: Where a ``PlayerCenteredCNN`` thinks that the character is, in shares of the width and the height
     """
 
     actions: np.ndarray

@@ -114,7 +114,7 @@ def record(
     :param best: Evaluate the range, by default 100 test levels, and film this many of its best
     :param worst: The same for its worst
     :param panel: Show the action probabilities, the critic's estimate or the planner's route, and where a
-        ``PlayerCenteredCNN`` thinks that the player is
+        ``PlayerCenteredCNN`` thinks that the character is
     :param saliency: Tint the parts of the frame that the action depends on
     :param frames_dir: Also gets every picture, as a PNG, in place of those of an earlier recording
     :param options: How the model is opened; see :class:`ModelOptions`

@@ -70,7 +70,7 @@ def _encode_mp4(images: Iterable[Image.Image], fps: int) -> bytes:
         stream = container.add_stream("libx264", fps)
         for index, image in enumerate(images):
             if index == 0:
-                stream.width, stream.height = image.size
+                stream.codec_context.width, stream.codec_context.height = image.size
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
     return video.getvalue()

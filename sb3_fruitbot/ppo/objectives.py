@@ -30,7 +30,7 @@ class PolicyOutput(NamedTuple):
     :param distribution: The torch distribution over actions
     :param log_prob: Of the batch's actions
     :param entropy: Of the distribution, if it has a formula for that
-    :param location: Where the player is, if the extractor is a ``PlayerCenteredCNN``
+    :param location: Where the character is, if the extractor is a ``PlayerCenteredCNN``
     """
 
     latent_pi: th.Tensor

@@ -21,18 +21,18 @@ _UNKNOWN = -100
 _N_EVENTS = 3
 #: Multiplies the entropy of a location, so that it settles on one cell.
 _SPREAD_COST = 0.01
-#: It is the number of gradient steps that finds the player, more than the number of samples.
+#: It is the number of gradient steps that finds the character, more than the number of samples.
 _WARM_UP_BATCH_SIZE = 64
 
 
 class PredictLastAction(Objective):
     """
-    Name the action that led to this observation, which takes finding the player in a stack of frames.
-    A ``PlayerCenteredCNN`` must name it from the cells that it takes for the player, and that is how it learns where to look.
+    Name the action that led to this observation, which takes finding the character in a stack of frames.
+    A ``PlayerCenteredCNN`` must name it from the cells that it takes for the character, and so learns where that is.
 
     :param weight: Multiplies its terms in the loss
-    :param warm_up: On this many of the first steps, the layers that find the player are also trained for that alone.
-        Beside the other losses, finding the player takes several times as long.
+    :param warm_up: On this many of the first steps, the layers that find the character are also trained for that alone.
+        Beside the other losses, finding the character takes several times as long.
     """
 
     #: A buffer, so that a model that is fine-tuned does not warm up again.

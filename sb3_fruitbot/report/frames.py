@@ -11,9 +11,9 @@ from sb3_fruitbot.report.studies import AS_TRAINED, as_number
 
 def read_runs(*paths: str | Path) -> pd.DataFrame:
     """
-    One row for each final score: ``method``, ``game``, ``seed``, ``folder``, ``frames``, ``levels`` (its label, such as
-    ``unseen``), ``episodes``, ``return`` and ``normalized_score``. Then comes a column for each setting that
-    differs between the runs, under its dotted key. If any run was scored under looks, ``look`` says under which.
+    One row for each final score: ``method``, ``game``, ``seed``, ``folder``, ``frames``, ``precision``, ``levels``
+    (its label, such as ``unseen``), ``episodes``, ``return`` and ``normalized_score``. Then comes a column for each setting
+    that differs between the runs, under its dotted key. If any run was scored under looks, ``look`` says under which.
     Only plain data is read.
 
     :param paths: As ``sb3-fruitbot report`` takes them
@@ -32,6 +32,7 @@ def read_runs(*paths: str | Path) -> pd.DataFrame:
                 row = {
                     **_identity(group, run),
                     "frames": run.frames,
+                    "precision": " and ".join(run.record.precisions) or None,
                     "levels": score.label,
                     **({"look": look} if has_looks else {}),
                     "episodes": score.n_episodes,

@@ -1,6 +1,7 @@
 """A run's TensorBoard log."""
 
 import json
+import time
 import uuid
 import warnings
 from collections.abc import Mapping
@@ -65,10 +66,18 @@ def board_folder(root: Path, name: str, run_folder: Path, continued_folder: Path
     return folder
 
 
+def _wait_to_sort_last(folder: Path) -> None:
+    """TensorBoard reads a folder's files in the order of their names, which is that of time only from second to second."""
+    now = time.time()
+    if any(folder.glob(f"events.out.tfevents.{int(now)}.*")):
+        time.sleep(1 - now % 1)
+
+
 class Board(TensorBoardOutputFormat):
     """:param steps: The step count that the run starts from"""
 
     def __init__(self, folder: Path, steps: int, record: RunRecord) -> None:
+        _wait_to_sort_last(folder)
         super().__init__(str(folder))
         self.folder = folder
         self._events = self.writer._get_file_writer()
@@ -89,6 +98,7 @@ class Board(TensorBoardOutputFormat):
 
     def add_final_figures(self, figures: Mapping[str, float], step: int) -> None:
         """SB3's logger is closed by now. torch's writer opens a further file in the same folder."""
+        _wait_to_sort_last(self.folder)
         with self.writer:
             for name, value in figures.items():
                 self.writer.add_scalar(name, value, step)

@@ -81,7 +81,7 @@ class Resumption:
             )
         record = after_model(record, self.model)
         if earlier:
-            kept = earlier.model_dump(include={"run_id", "seconds", "reward_statistics", "steps_before_budget"})
+            kept = earlier.model_dump(include={"run_id", "seconds", "reward_statistics", "steps_before_budget", "precisions"})
             record = record.changed(**kept, method=record.method or earlier.method)
             # Without its folder there is no log of episodes to go on with.
             if self.folder:

@@ -25,6 +25,7 @@ from sb3_fruitbot.evaluation.by_game import EvaluationByGame
 from sb3_fruitbot.evaluation.scores import SCORES_FILE, Evaluation
 from sb3_fruitbot.imitation import ImitateAgents
 from sb3_fruitbot.ppo.base import NonFiniteLossError
+from sb3_fruitbot.ppo.cpu import uses_bfloat16
 from sb3_fruitbot.runs.board import Board, board_folder, final_figures
 from sb3_fruitbot.runs.bookkeeping import Bookkeeper, Interval
 from sb3_fruitbot.runs.checkpoints import Checkpoints, check_weights, final_model_name, restore_normalizer
@@ -59,8 +60,14 @@ def make_record(spec: RunSpec, options: RunOptions, resumption: Resumption | Non
     return record
 
 
+def _precision_of(model: BaseAlgorithm) -> str:
+    return "bfloat16" if uses_bfloat16(getattr(model.policy, "mixed_precision", False), model.device) else "float32"
+
+
 class Run:
     """
+    What :func:`train` returns, with its ``model``, ``folder`` and ``scores``.
+
     Making one builds its ``model``, refuses whatever can be refused, and writes nothing. ``open_run`` gives it its
     ``folder``, and :meth:`complete` its ``scores``. A run that is stopped can be resumed.
     """
@@ -81,6 +88,7 @@ class Run:
         self._wandb: WandbLog | None = None
         self._callbacks = spec.make_callbacks()
         self.model = self._make_model()
+        self.record.precisions = sorted({*self.record.precisions, _precision_of(self.model)})
         #: What is given up when the run ends: its env, its folder's lock, and its run in Weights & Biases.
         self.resources = ExitStack()
         # Some games refuse to be closed twice, and a stack runs each of its callbacks once.

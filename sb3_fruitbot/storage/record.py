@@ -47,6 +47,7 @@ class RunRecord(BaseModel):
     :param private: The pickles that ``pickles`` only refers to. They are never written with the record.
     :param code: The SHA-256 of each of the user's modules that the settings need, by its path; ``None`` if it is not known
     :param engine: The Procgen engine and its version; ``None`` in other games, and in the earliest runs
+    :param precisions: ``float32`` or ``bfloat16``, or both if a resumed run changed it; empty if it is not known
     :param steps_before_budget: What the model had trained for when it was given a further budget
     :param teachers: The agents that it has imitated, each with its ``game``, ``name``, ``sha256`` and ``frames``
     :param method: What the user calls this setting
@@ -65,6 +66,7 @@ class RunRecord(BaseModel):
     best_score: float | None = None
     reward_statistics: list[float] | None = None
     engine: str | None = None
+    precisions: list[str] = []
     method: str | None = None
     steps_before_budget: int = 0
     observation_statistics: dict[str, Any] | None = None

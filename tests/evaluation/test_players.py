@@ -84,7 +84,7 @@ def test_a_models_own_way_of_acting_is_what_is_validated_scored_compared_and_fil
 def test_a_player_can_be_switched_off_or_replaced(plain, capsys):
     run = tiny({"player": Always})
     assert json.loads((run.folder / "scores.json").read_text())["players"] == ["Always"]
-    assert evaluate(run, num_levels=2, player=False).episodes == plain.scores.episodes
+    assert evaluate(run, num_levels=2, player=False).episodes == evaluate(plain, num_levels=2, player=False).episodes
     assert keys_of(evaluate(run, num_levels=2, player=Always(RIGHT)).episodes) == {RIGHT}
     Path("mine.py").write_text(
         "import sb3_fruitbot\n"

@@ -31,7 +31,7 @@ def test_it_gets_a_stuck_agent_through_mazes_and_is_the_general_recipes_player()
     run = train("maze", frames=128, overrides=TINY_SIZES, verbose=0)
     stuck, freed = (evaluate(run, num_levels=10, player=player) for player in ([Stubborn], [Stubborn, AvoidRepeatsPlayer]))
     assert sum(stuck.scores[-1].returns) == 0 and sum(freed.scores[-1].returns) >= 20
-    assert run.scores.players == ["AvoidRepeatsPlayer"]
+    assert run.scores.players == ["AvoidRepeatsPlayer", "TemperaturePlayer"]
 
 
 @pytest.mark.parametrize(("shape", "older"), [((8, 8, 6), np.s_[..., :3]), ((4, 8, 8), np.s_[:, :3]), ((7,), np.s_[:0])])

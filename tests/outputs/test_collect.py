@@ -241,7 +241,7 @@ def test_it_loads_without_this_package(python):
 
 @pytest.mark.slow
 def test_the_examples_of_the_docs_give_a_clone_that_beats_random_actions():
-    code = "\n".join(re.findall(r"```py\n(.*?)```", (ROOT / "docs/datasets.md").read_text(), re.DOTALL))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/datasets.md").read_text(), re.DOTALL))
     # A smaller dataset, and a few validation levels.
     for full, small in {"frames=100_000": "frames=40_000", "200, num_levels=200": "10**9, num_levels=20"}.items():
         assert full in code

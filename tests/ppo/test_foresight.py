@@ -30,7 +30,8 @@ def test_changes_are_counted_within_the_episode_and_the_rollout():
 
 def general_with(objective, **changes):
     sizes = {"n_envs": 2, "n_steps": 16, "batch_size": 32, "policy_kwargs.mixed_precision": False}
-    return make("starpilot", seed=0, overrides=sizes | {"policy_kwargs.objectives+": objective} | changes)[0]
+    in_its_place = {"policy_kwargs.objectives.PredictChanges": None, "policy_kwargs.objectives+": objective}
+    return make("starpilot", seed=0, overrides=sizes | in_its_place | changes)[0]
 
 
 def test_it_trains_the_extractor():

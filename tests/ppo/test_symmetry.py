@@ -12,11 +12,7 @@ from sb3_fruitbot.networks.reflection import WeightTies
 from tests.helpers import TINY_SIZES, weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
-SYMMETRIC = TINY_SIZES | {
-    "policy_kwargs.features_extractor_class": "symmetric_cnn",
-    "policy_kwargs.objectives+": "sb3_fruitbot.PredictChanges",
-    "policy_kwargs.objectives.PredictLastAction.warm_up": 64,
-}
+SYMMETRIC = TINY_SIZES | {"policy_kwargs.objectives.PredictLastAction.warm_up": 64}
 #: In the general recipe, left and right change places among the held keys and among the taps.
 MIRRORED_ACTIONS = [6, 7, 8, 3, 4, 5, 0, 1, 2, 9, 10, 11, 12, 13, 14, 18, 16, 17, 15]
 
@@ -39,7 +35,7 @@ def is_symmetric(network, frames):
     query=st.booleans(),
 )
 def test_any_tied_weights_give_mirrored_features(shape, **options):
-    # With fewer units, some cells would be all zeros, and tie for the player's place.
+    # With fewer units, some cells would be all zeros, and tie for the character's place.
     th.manual_seed(0)
     network = SymmetricCNN(spaces.Box(0, 255, shape, "uint8"), features_dim=16, **options)
     assert is_symmetric(network, random_frames(*shape))

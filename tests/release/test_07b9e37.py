@@ -61,6 +61,8 @@ def test_the_same_call_finishes_a_stopped_run_with_its_settings(name):
 def test_the_stored_settings_train_to_the_same_weights(name):
     stored = weights(load(f"runs/{name}", device="cpu", trust_code=name == WITH_OWN_CODE)[0].policy)
     entry = settings_in(f"runs/{name}")
+    # Left at auto, the precision would depend on this machine.
+    entry["policy_kwargs"]["mixed_precision"] = False
     shutil.copy("runs/own_parts/code/released_parts.py", ".")
     trained = train(OUTPUTS[name]["call"]["env"], preset=entry, seed=1, device="cpu", verbose=0).model.policy
     # Processors round differently. Training moves the weights by a hundred times this.

@@ -21,8 +21,8 @@ def test_seeds_are_grouped_and_names_stay_text(tiny_run):
 
     page = Path("report/report.html").read_text()
     assert "<img src=x" not in page and "&lt;img src=x" in page
-    assert [source[:14] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png"] * 4 + ["data:image/gif"] * 2
-    assert len(list(Path("report").glob("*.png"))) == 4 and "uses VecMirror, VecTimedActions, VecCrashPenalty" in page
+    assert [source[:14] for source in re.findall(r'src="([^"]*)', page)] == ["data:image/png"] * 5 + ["data:image/gif"] * 2
+    assert len(list(Path("report").glob("*.png"))) == 5 and "uses VecMirror, VecTimedActions, VecCrashPenalty" in page
     assert pd.read_csv("report/report_runs.csv")["run"].iloc[-1] == f"'{AWKWARD_NAME}"
     assert pd.read_csv("report/report_scores.csv")["group"].tolist() == ["ppo (gamma=0.93)", "ppo (gamma=0.5)"]
     assert pd.read_csv("report/report_settings.csv")["setting"].tolist() == ["gamma"]

@@ -117,7 +117,8 @@ def test_a_report_unpickles_nothing():
 def test_an_objectives_instance_is_set_up_weighted_and_told_from_another():
     def call(objective):
         changes = {"policy_kwargs.objectives": None, "policy_kwargs.objectives+": objective}
-        return train("bigfish", preset="general_plain", seed=1, overrides=TINY | changes, folder="run", verbose=0)
+        changes["policy_kwargs.features_extractor_class"] = "motion_cnn"
+        return train("bigfish", seed=1, overrides=TINY | changes, folder="run", verbose=0)
 
     (objective,) = call(given := PredictEvents(weight=0.5, horizon=3)).model.policy.objectives
     assert (objective.weight, objective.horizon) == (0.5, 3) and hasattr(objective, "head") and not hasattr(given, "head")

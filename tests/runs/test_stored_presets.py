@@ -38,7 +38,7 @@ def test_a_call_goes_on_as_it_began_and_still_notices_the_users_own_changes(monk
                 train("bigfish", **{"preset": preset, **CALL, **change})
     with pytest.warns(UserWarning, match=CHANGED):
         assert extractor_of(train("bigfish", preset=preset, **CALL)) == "column_cnn"
-    assert extractor_of(train("bigfish", preset=preset, **CALL | {"folder": "new"})) == "player_centered_cnn"
+    assert extractor_of(train("bigfish", preset=preset, **CALL | {"folder": "new"})) == "symmetric_cnn"
 
 
 def test_leaving_out_an_override_is_noticed():

@@ -45,6 +45,8 @@ def test_only_the_first_continuation_of_a_run_takes_its_tensorboard_folder():
         train(resume=source, frames=64, folder=folder, tensorboard_log="tb", verbose=0)
     curves = [list(board_curve(folder, "time/game_frames")) for folder in sorted(Path("tb/snake").iterdir())]
     assert curves == [[64, 128, 192, 256, 320, 384], [320], [320], [320]]
+    seconds = [path.name.split(".")[3] for path in Path("tb/snake/PPO_1").glob("events.*")]
+    assert len(set(seconds)) == len(seconds)
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_a_file_extends_a_file_beside_it_and_null_removes():
 def test_a_part_is_added_to_a_list_in_a_file_an_override_and_a_sweep():
     text = "extends: general\npolicy_kwargs:\n  objectives+: [sb3_fruitbot.PredictEvents: {horizon: 3}]\n"
     objectives = settings_of(text)["policy_kwargs"]["objectives"]
-    assert names(objectives) == ["PredictLastAction", "PredictEvents", "PredictEvents"]
+    assert names(objectives) == ["PredictLastAction", "PredictEvents", "PredictChanges", "PredictEvents"]
     entry = choose_spec("maze", overrides={"vec_env_wrapper+": "sb3_fruitbot.VecCrashPenalty"}).entry
     assert names(entry.vec_env_wrapper) == ["VecTimedActions", "VecCrashPenalty"]
     Path("sweep.yml").write_text(
@@ -64,7 +64,7 @@ def test_a_part_is_added_to_a_list_in_a_file_an_override_and_a_sweep():
 
 
 def test_replacing_a_list_says_what_it_drops_unless_it_was_emptied_first():
-    with pytest.warns(UserWarning, match=r"drops PredictLastAction. To add to the list, write objectives\+"):
+    with pytest.warns(UserWarning, match=r"drops PredictLastAction and PredictChanges. To add.*write objectives\+"):
         settings_of("extends: general\npolicy_kwargs: {objectives: [sb3_fruitbot.PredictEvents]}")
     emptied = settings_of("extends: general\npolicy_kwargs: {objectives: null, objectives+: [sb3_fruitbot.PredictEvents]}")
     assert names(emptied["policy_kwargs"]["objectives"]) == ["PredictEvents"]

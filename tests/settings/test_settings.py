@@ -201,7 +201,6 @@ def test_settings_that_would_waste_the_run_get_a_warning(preset, changes, messag
         "general_large",
         "general_long",
         "general_every_frame",
-        "general_plain",
         "paper",
         "cs182",
         "drac",
