@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sb3_fruitbot import compare, evaluate, read_runs, record, train
+from sb3_fruitbot import TemperaturePlayer, compare, evaluate, read_runs, record, train
 from sb3_fruitbot.envs.looks import STANDARD_LOOKS
 from tests.envs.test_own_envs import Catch
 from tests.helpers import TINY_SIZES, run_cli
@@ -27,7 +27,8 @@ def black(frame):
 
 
 def test_each_standard_look_changes_the_play_of_the_same_levels():
-    result = evaluate("pretrained-leaper", num_levels=4, looks="all")
+    # An agent that is sure of its moves would not show a small change.
+    result = evaluate("pretrained-leaper", num_levels=4, looks="all", player=TemperaturePlayer(3))
     assert list(result.looks) == list(STANDARD_LOOKS) == list(result.to_dict()["looks"])
     for score in result.looks.values():
         assert [episode.level for episode in score.episodes] == [200, 201, 202, 203]

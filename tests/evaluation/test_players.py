@@ -94,7 +94,7 @@ def test_a_player_can_be_switched_off_or_replaced(plain, capsys):
     )
     run_cli("evaluate", run.folder, "--num-levels", 2, "--player", "{mine.Always: {action: 4}}", "--json", "out.json")
     assert {action for episode in json.loads(Path("out.json").read_text())["episodes"] for action in episode["actions"]} == {4}
-    run_cli("compare", run.folder, plain.folder, "--num-levels", 2, "--player-a", "none")
+    run_cli("compare", run.folder, plain.folder, "--num-levels", 2, "--player-a", "none", "--player-b", "none")
     assert "level on 2" in capsys.readouterr().out
     model, env = load(run)
     assert model.predict(env.reset())[0].tolist() == [LEFT]

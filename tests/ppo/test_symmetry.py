@@ -52,6 +52,7 @@ def test_a_trained_policy_mirrors_its_actions_and_its_predictions_and_keeps_its_
     run = train(resume=first.folder, frames=256, verbose=0)
     policy = load(run.folder, device="cpu")[0].policy
     assert not th.equal(weights(policy), weights(first.model.policy))
+    policy.mixed_precision = False
     frames = random_frames(6, 64, 64)
     with th.no_grad():
         upright, mirrored = (policy.get_distribution(each).distribution.probs for each in (frames, frames.flip(-1)))

@@ -46,8 +46,10 @@ def test_an_entry_names_its_test_levels():
     assert "On fruitbot, not all runs were tested on the same levels" in Path("report/report.html").read_text(encoding="utf-8")
 
 
-def test_a_runs_precision_is_a_column():
-    first = train("starpilot", frames=128, overrides=TINY_SIZES | {"policy_kwargs.mixed_precision": False}, verbose=0)
-    resumed = train(resume=first, frames=128, overrides={"policy_kwargs.mixed_precision": True}, verbose=0)
+def test_a_runs_precision_is_a_column(monkeypatch):
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)
+    first = train("starpilot", frames=128, overrides=TINY_SIZES, device="cpu", verbose=0)
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: True)
+    resumed = train(resume=first, frames=128, device="cpu", verbose=0)
     assert set(read_runs(first.folder)["precision"]) == {"float32"}
     assert set(read_runs(resumed.folder)["precision"]) == {"bfloat16 and float32"}
