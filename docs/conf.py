@@ -8,6 +8,8 @@ project = html_title = "sb3-fruitbot"
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md", "docs/*.rst", "benchmarks/README.md"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinxarg.ext"]
+# A docstring's link to a name that the reference lacks is a broken link too.
+nitpicky = True
 html_theme = "furo"
 html_extra_path = ["index.html"]
 html_show_copyright = False

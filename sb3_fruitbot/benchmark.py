@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, cast
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -26,6 +27,8 @@ from sb3_fruitbot.common.patching import replaced
 from sb3_fruitbot.envs.procgen.engines import engine_version
 from sb3_fruitbot.envs.procgen.vec_env import make_procgen_vec_env
 from sb3_fruitbot.envs.task import count_frames
+from sb3_fruitbot.ppo.device_stack import DeviceFrameStack
+from sb3_fruitbot.ppo.frame_store import FrameStore
 from sb3_fruitbot.ppo.ppo import ProcgenPPO
 from sb3_fruitbot.ppo.predictions import PredictLastAction
 from sb3_fruitbot.runs.models import make_model
@@ -88,6 +91,10 @@ class PlainImpalaCNN(BaseFeaturesExtractor):
         return self.network(observations)
 
 
+def _do_nothing(*_: object) -> None:
+    """Stands for work that a device would do."""
+
+
 class _WithoutNetwork(ProcgenPPO):
     """Collects rollouts and prepares their samples, and does nothing that a device would. No device can be faster."""
 
@@ -97,6 +104,10 @@ class _WithoutNetwork(ProcgenPPO):
         n_actions = int(cast(spaces.Discrete, self.action_space).n)
         self.policy.forward = lambda _: (th.randint(n_actions, (self.n_envs,)), zeros, zeros[:, 0])  # type: ignore[method-assign, misc, assignment]
         self.policy.predict_values = lambda observations: zeros[: len(observations)]  # type: ignore[method-assign, assignment]
+
+    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
+        with mock.patch.object(DeviceFrameStack, "_push", _do_nothing), mock.patch.object(FrameStore, "put", _do_nothing):
+            return super().collect_rollouts(*args, **kwargs)
 
     def rollout_features(self) -> np.ndarray:
         return np.zeros((self.n_steps, self.n_envs, self.policy.features_dim), np.float32)

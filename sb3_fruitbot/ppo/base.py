@@ -52,7 +52,7 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
-        with self._collecting(callback) as recorder:
+        with self._collecting(callback) as recorder, sparing_copies(self, recorder):
             return super().collect_rollouts(env, recorder, rollout_buffer, n_rollout_steps)
 
     def save(self, path: PathOrFile, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None) -> None:
@@ -115,7 +115,6 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
         with ExitStack() as stack:
             # SB3's locals hold both the recorder and frames. That cycle would keep the frames until a rare full collection.
             stack.callback(recorder.locals.clear)
-            stack.enter_context(sparing_copies(self, recorder))
             if self._wants_graphs():
                 stack.enter_context(replaced(self.policy, "forward", self._graphed_forward()))
             yield recorder

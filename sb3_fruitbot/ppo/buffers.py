@@ -16,7 +16,7 @@ from sb3_fruitbot.ppo.frame_store import FrameStore
 #: The shape under which SB3's buffer spends nothing on observations.
 _NO_VALUES = (0,)
 #: Gives a step's observations on the device, the number of frames that they stack, and perhaps the newest of those alone.
-FrameSource = Callable[[], tuple[th.Tensor, int, np.ndarray | None]]
+FrameSource = Callable[[], tuple[th.Tensor, int, th.Tensor | None]]
 
 
 class FrameRolloutBuffer(RolloutBuffer):
@@ -61,7 +61,7 @@ class FrameRolloutBuffer(RolloutBuffer):
 
     def add(self, obs: np.ndarray, *args: Any, **kwargs: Any) -> None:
         # Frames that are channels-first in memory too stay so, since their extractor may flatten them with view().
-        is_channels_last = len(self.obs_shape) == 3 and not obs.flags.c_contiguous
+        is_channels_last = len(self.obs_shape) == 3 and (obs.size == 0 or not obs.flags.c_contiguous)
         if self.source is None or not is_channels_last or "observations" in vars(self):
             super().add(obs, *args, **kwargs)
             return

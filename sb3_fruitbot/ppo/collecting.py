@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
-import torch as th
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EventCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
@@ -13,6 +12,7 @@ from sb3_fruitbot.common.lookup import is_library_code
 from sb3_fruitbot.common.patching import replaced
 from sb3_fruitbot.envs.frame_stack import FastFrameStack
 from sb3_fruitbot.ppo.buffers import FrameRolloutBuffer
+from sb3_fruitbot.ppo.device_stack import DeviceFrameStack
 
 
 @contextmanager
@@ -30,19 +30,28 @@ def sparing_copies(model: OnPolicyAlgorithm, callback: BaseCallback) -> Iterator
     layers = _outer_layers(model.env) if _is_from_libraries(callback) else []
     stack = next((layer for layer in layers if isinstance(layer, FastFrameStack)), None)
 
-    def source() -> tuple[th.Tensor, int, np.ndarray | None]:
-        observations = callback.locals["obs_tensor"]
-        if stack is None:
-            return observations, 1, None
-        return observations, stack.stacked_obs.n_stack, stack.frames_acted_on
-
     with ExitStack() as undo:
-        undo.enter_context(replaced(buffer, "source", source))
+        if stack is not None and _can_stack_on_device(model, stack):
+            on_device = DeviceFrameStack(stack, model)
+            undo.enter_context(on_device.in_use())
+            n_stacked = stack.stacked_obs.n_stack
+            undo.enter_context(replaced(buffer, "source", lambda: (on_device.shown, n_stacked, on_device.newest_shown)))
+        else:
+            undo.enter_context(replaced(buffer, "source", lambda: (callback.locals["obs_tensor"], 1, None)))
         for layer in layers:
             if isinstance(layer, VecNormalize):
                 # It would make a deep copy of observations that it leaves as they are.
                 undo.enter_context(replaced(layer, "normalize_obs", np.asarray))
         yield
+
+
+def _can_stack_on_device(model: OnPolicyAlgorithm, stack: FastFrameStack) -> bool:
+    observations = np.asarray(model._last_obs)
+    # A hook would see SB3's empty observations, and images that were not transposed must keep their layout.
+    if model.policy._forward_pre_hooks or model.policy._forward_hooks or observations.flags.c_contiguous:
+        return False
+    # After a rollout that was cut short, SB3's observations are a step behind.
+    return np.array_equal(np.moveaxis(observations, 1, 3), stack.stacked_obs.stacked_obs)
 
 
 def _outer_layers(env: VecEnv) -> list[VecEnv]:

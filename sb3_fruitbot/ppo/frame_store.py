@@ -23,18 +23,16 @@ class FrameStore:
         self._rows = th.zeros(n_envs * n_slots + 1, height, width, self._n_colours, dtype=dtype, device=device)
         self._slots = self._rows[:-1].unflatten(0, (n_envs, n_slots))
 
-    def put(self, step: int, observations: th.Tensor, newest: np.ndarray | None = None) -> None:
+    def put(self, step: int, observations: th.Tensor, newest: th.Tensor | None = None) -> None:
         """
         :param observations: Those of all envs at that step, on the store's device
-        :param newest: Their newest frames, with channels last. Where a CPU has them apart, it copies them faster.
+        :param newest: Their newest frames, with channels last, if the older ones are in the store already
         """
-        frames = observations.movedim(1, 3).split(self._n_colours, dim=3)
-        if step == 0:
-            self._slots[:, : self.n_stacked] = th.stack(frames, dim=1)
-        elif newest is not None and self._rows.is_cpu:
-            self._slots.numpy()[:, step + self.n_stacked - 1] = newest
+        if newest is not None:
+            self._slots[:, step + self.n_stacked - 1] = newest
         else:
-            self._slots[:, step + self.n_stacked - 1] = frames[-1]
+            frames = observations.movedim(1, 3).unflatten(3, (self.n_stacked, self._n_colours)).movedim(3, 1)
+            self._slots[:, step : step + self.n_stacked] = frames
 
     def index(self, episode_starts: np.ndarray) -> th.Tensor:
         """

@@ -121,9 +121,9 @@ def note_step(model: BaseAlgorithm, infos: list[dict[str, Any]]) -> None:
     history = getattr(model, HISTORY_ATTRIBUTE, None)
     if not history or "env_frames" not in history or model.env is None:
         return
-    if all("frames_played" in info for info in infos):
-        env_frames = sum(info["frames_played"] for info in infos)
-    else:
+    try:
+        env_frames = sum([info["frames_played"] for info in infos])
+    except KeyError:
         env_frames = count_frames(model.env)
     history["frames"] += env_frames - history["env_frames"]
     history.update(env_frames=env_frames, first_step=model.num_timesteps)

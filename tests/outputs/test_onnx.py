@@ -62,7 +62,8 @@ def test_a_file_with_a_memory_plays_the_models_episodes(player):
     feed["noise"][0, 3] = 1000
     actions, feed["memory"] = session.run(["actions", "next_memory"], feed)
     change = session.run(["scores"], feed)[0][0] - before
-    assert actions.tolist() == [3] and change[3] - change[4] == pytest.approx(-3, abs=1e-3)
+    temperature = 0.33 if player else 1
+    assert actions.tolist() == [3] and change[3] - change[4] == pytest.approx(-3 / temperature, abs=1e-3)
 
 
 def test_a_player_that_cannot_go_into_the_file_is_refused():

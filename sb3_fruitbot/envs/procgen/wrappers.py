@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch as th
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
@@ -186,9 +187,9 @@ class VecMirror(TrainingOnlyWrapper):
         assert isinstance(frames, np.ndarray)
         mirrored = np.empty_like(frames)
         mirrored[::2] = frames[::2]
-        # Channel by channel, NumPy copies whole rows instead of three bytes at a time.
-        for channel in range(frames.shape[-1]):
-            mirrored[1::2, :, :, channel] = frames[1::2, :, ::-1, channel]
+        # Laid out this way, torch flips with vector instructions, where NumPy would move three bytes at a time.
+        images = th.from_numpy(np.ascontiguousarray(frames))[1::2].movedim(3, 1)
+        mirrored[1::2] = images.flip(3).movedim(1, 3).numpy()
         return mirrored
 
 
