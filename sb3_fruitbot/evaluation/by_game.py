@@ -38,7 +38,7 @@ class ScoreByGame:
 @dataclass(repr=False)
 class EvaluationByGame:
     """
-    What :func:`evaluate` gives for a model that was trained on several games. ``result["maze"]`` is one game's ``Evaluation``.
+    What :func:`.evaluate` gives for a model of several games. ``result["maze"]`` is one game's ``Evaluation``.
 
     :param held_out: Those of ``games`` that the model was never trained on
     """

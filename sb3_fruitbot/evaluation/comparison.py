@@ -127,7 +127,7 @@ def compare(
     :param first: A model, as ``evaluate`` takes it
     :param second: Another
     :param players: For each of the two, what ``evaluate`` takes as ``player``
-    :param options: How both are opened; see :class:`ModelOptions`
+    :param options: How both are opened; see :class:`.ModelOptions`
     """
     models = []
     for model, player in zip((first, second), players, strict=True):

@@ -112,7 +112,7 @@ def evaluate(
     :param random_actions: Score a random policy in the model's place, with the same game and wrappers
     :param seed: Seeds the sampling of actions
     :param progress_bar: Show one in a terminal or a notebook
-    :param options: How the model is opened, such as its ``device`` or ``distribution_mode``; see :class:`ModelOptions`
+    :param options: How the model is opened, such as its ``device`` or ``distribution_mode``; see :class:`.ModelOptions`
     """
     has_range = start_level is not None or num_levels is not None
     if levels is not None and has_range:

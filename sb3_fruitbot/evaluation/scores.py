@@ -109,7 +109,7 @@ _ROWS: dict[str, tuple[str, Callable[..., str]]] = {
 @dataclass(repr=False)
 class Evaluation:
     """
-    What :func:`evaluate` returns, and a run's ``scores``.
+    What :func:`.evaluate` returns, and a run's ``scores``.
 
     :param scores: One per range of levels. The last is the headline: the test levels, or those that were asked for.
     :param train_frames: Game frames that the model was trained on

@@ -36,7 +36,7 @@ ModelSource = str | os.PathLike[str] | BaseAlgorithm
 
 class ModelOptions(TypedDict, total=False):
     """
-    How a model is opened. :func:`evaluate`, :func:`compare`, :func:`record` and :func:`collect` take these as keywords.
+    How a model is opened. :func:`.evaluate`, :func:`.compare`, :func:`.record` and :func:`.collect` take these as keywords.
 
     :param device: Where to run a model that is loaded from a file
     :param distribution_mode: By default, the mode of training
@@ -45,7 +45,7 @@ class ModelOptions(TypedDict, total=False):
     :param visuals: Change Procgen's visual options, as in ``{"use_backgrounds": False}``
     :param player: Takes the place of the model's own players, and is written as in an entry. ``False`` leaves none.
     :param wrap_env: Applies the wrappers that the model needs, in place of those that it records. Any
-        :class:`TrainingOnlyWrapper` is taken out again.
+        :class:`.TrainingOnlyWrapper` is taken out again.
     :param env_wrapper: The same for Gymnasium wrappers, written as in an entry. An empty list leaves none.
     :param trust_code: Let a model that you did not train on this machine run the code that it holds or names
     :param game: For a model that does not record its training: its game, by default that of its env, or ``fruitbot``

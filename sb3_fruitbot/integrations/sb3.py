@@ -102,7 +102,7 @@ def _collect_rollouts(
     twin = _twin(model)
     if twin is None:
         return stock(model, env, callback, *args, **kwargs)
-    with twin._collecting(callback) as recorder, sparing_copies(model, recorder):
+    with twin._collecting(callback) as recorder, sparing_copies(twin, recorder):
         return stock(model, env, recorder, *args, **kwargs)
 
 

@@ -131,7 +131,7 @@ class PlayerCenteredCNN(BaseFeaturesExtractor):
         """
         Where it thinks that the character is: a row ``(x, y)`` for each image, in shares of the width and the height.
 
-        :param observations: As for :meth:`forward`
+        :param observations: As for ``forward``
         """
         cell = self.find(observations).cell
         height, width = observations.shape[2:]

@@ -117,7 +117,7 @@ def record(
         ``PlayerCenteredCNN`` thinks that the character is
     :param saliency: Tint the parts of the frame that the action depends on
     :param frames_dir: Also gets every picture, as a PNG, in place of those of an earlier recording
-    :param options: How the model is opened; see :class:`ModelOptions`
+    :param options: How the model is opened; see :class:`.ModelOptions`
     """
     trained = TrainedModel.open(model, **options)
     evaluator = Evaluator(trained.agent, seed, deterministic, progress_bar=True)

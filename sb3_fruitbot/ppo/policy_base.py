@@ -40,7 +40,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     :param features_extractor_class: A name such as ``impala_cnn``
     :param net_arch: As in SB3; by default, no layers follow an extractor of ours that ends in a dense layer
     :param optimizer_class: ``adam`` or ``muon``
-    :param value_head: ``fc``, ``gmm``, ``lbmdp``, or a subclass of :class:`ValueHead`
+    :param value_head: ``fc``, ``gmm``, ``lbmdp``, or a subclass of :class:`.ValueHead`
     :param value_head_kwargs: Further arguments of that class
     :param n_components: Gaussians of ``gmm``, or branches of ``lbmdp``
     :param normalize_values: The critic learns returns in units of their running mean and standard deviation
@@ -48,7 +48,7 @@ class ProcgenPolicyBase(ActorCriticPolicy):
     :param augmentation: The transforms that the update applies to frames
     :param gray_p: Chance that ``gray`` turns a sample grey
     :param drac_coef: If given, PPO sees the real frames, and augmented ones enter through DrAC's terms with this weight
-    :param objectives: Subclasses of :class:`Objective`, instances of those, or functions, listed as the zoo lists wrappers
+    :param objectives: Subclasses of :class:`.Objective`, instances of those, or functions, listed as the zoo lists wrappers
     :param mixed_precision: Run the extractor and Muon in bfloat16; ``auto`` does so where the device has instructions for it
     :param torch_compile: Run the extractor under ``torch.compile`` during the update
     :param cuda_graphs: On CUDA, replay acting, gradients and steps as graphs; ``auto`` does so if no part is the user's

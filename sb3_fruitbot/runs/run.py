@@ -66,10 +66,10 @@ def _precision_of(model: BaseAlgorithm) -> str:
 
 class Run:
     """
-    What :func:`train` returns, with its ``model``, ``folder`` and ``scores``.
+    What :func:`.train` returns, with its ``model``, ``folder`` and ``scores``.
 
     Making one builds its ``model``, refuses whatever can be refused, and writes nothing. ``open_run`` gives it its
-    ``folder``, and :meth:`complete` its ``scores``. A run that is stopped can be resumed.
+    ``folder``, and ``complete`` its ``scores``. A run that is stopped can be resumed.
     """
 
     folder: Path

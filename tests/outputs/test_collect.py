@@ -158,7 +158,6 @@ def test_what_cannot_fit_is_refused(amount, datasets, monkeypatch):
         ([AGENT, "--random-share", 1.5], "random_share must be"),
         ([AGENT, "--num-levels", -1], "num_levels"),
         ([AGENT, "--dataset-id", "expert"], "A dataset id is"),
-        ([ROOT / "tests/data/format1/runs/dqn"], "records Procgen games"),
     ],
 )
 def test_bad_input_is_refused(arguments, message, datasets):

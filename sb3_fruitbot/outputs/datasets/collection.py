@@ -68,7 +68,7 @@ def collect(
     :param seed: Seeds the sampled and the random actions
     :param overwrite: Replace a dataset that has the same id, once the new one is complete
     :param verbose: Print the size, the progress and the result
-    :param options: How the model is opened; see :class:`ModelOptions`
+    :param options: How the model is opened; see :class:`.ModelOptions`
     :return: The dataset, as ``minari.load_dataset`` gives it
     """
     amount = _Amount.parse(frames, episodes)
