@@ -25,7 +25,6 @@ from sb3_fruitbot.integrations import patch
 from sb3_fruitbot.planner.policy import PlannerPolicy
 from sb3_fruitbot.planner.update import PlannerUpdate
 from sb3_fruitbot.ppo.base import PathOrFile, ProcgenAlgorithm
-from sb3_fruitbot.ppo.collecting import sparing_copies
 from sb3_fruitbot.ppo.mirror import MirrorCnnLstmPolicy
 from sb3_fruitbot.ppo.policy_base import ProcgenPolicyBase
 from sb3_fruitbot.ppo.update import PPOUpdate
@@ -102,7 +101,7 @@ def _collect_rollouts(
     twin = _twin(model)
     if twin is None:
         return stock(model, env, callback, *args, **kwargs)
-    with twin._collecting(callback) as recorder, sparing_copies(twin, recorder):
+    with twin._rollout(callback) as recorder:
         return stock(model, env, recorder, *args, **kwargs)
 
 

@@ -52,7 +52,7 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
-        with self._collecting(callback) as recorder, sparing_copies(self, recorder):
+        with self._rollout(callback) as recorder:
             return super().collect_rollouts(env, recorder, rollout_buffer, n_rollout_steps)
 
     def save(self, path: PathOrFile, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None) -> None:
@@ -106,6 +106,12 @@ class ProcgenAlgorithm(OnPolicyAlgorithm):
     def _working_attributes(self) -> list[str]:
         """The attributes that SB3 must not pickle with the settings."""
         return ["_graphs", "_outcomes", "_returns_so_far", *declared_names(self)]
+
+    @contextmanager
+    def _rollout(self, callback: BaseCallback) -> Iterator[BaseCallback]:
+        """``sparing_copies`` comes last, so that the graphs and whatever else wraps ``forward`` get the real frames."""
+        with self._collecting(callback) as recorder, sparing_copies(self, recorder):
+            yield recorder
 
     @contextmanager
     def _collecting(self, callback: BaseCallback) -> Iterator[BaseCallback]:

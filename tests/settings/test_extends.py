@@ -64,7 +64,8 @@ def test_a_part_is_added_to_a_list_in_a_file_an_override_and_a_sweep():
 
 
 def test_replacing_a_list_says_what_it_drops_unless_it_was_emptied_first():
-    with pytest.warns(UserWarning, match=r"drops PredictLastAction and PredictChanges. To add.*write objectives\+"):
+    message = r"drops PredictLastAction and PredictChanges. To add to the list, write objectives\+"
+    with pytest.warns(UserWarning, match=message):
         settings_of("extends: general\npolicy_kwargs: {objectives: [sb3_fruitbot.PredictEvents]}")
     emptied = settings_of("extends: general\npolicy_kwargs: {objectives: null, objectives+: [sb3_fruitbot.PredictEvents]}")
     assert names(emptied["policy_kwargs"]["objectives"]) == ["PredictEvents"]

@@ -26,7 +26,9 @@ def test_settings_are_variants_times_grid_times_seeds(write_sweep):
 @pytest.mark.parametrize("name", [path.stem for path in SWEEP_FOLDER.glob("*.yml")])
 def test_shipped_sweeps_hold_different_runs(name):
     runs = [(job.game, job.seed, str(job.hyperparams)) for job in read_jobs(find_sweep(name)).values()]
-    assert len(set(runs)) == len(runs) > 0
+    assert len(set(runs)) == len(runs)
+    # One agent for all games is a single run.
+    assert len(runs) == 1 if name == "games" else len(runs) >= 3
 
 
 def test_a_conf_is_found_beside_the_sweep_and_names_stay_inside_its_folder(in_tmp_path):
